@@ -12,6 +12,7 @@ from fastpath._pathcoding.stability import StabilitySelection
 from fastpath._pathcoding.survival.estimators import PathCodingCox, PathCodingCoxCV
 from fastpath._precompile import precompile
 from fastpath._shared.alphas import RegularizationPath
+from fastpath._shared.losses import Huber
 from fastpath._storage import load, save
 from fastpath._tasktree.estimators import TaskTreeClassifier, TaskTreeRegressor
 
@@ -19,6 +20,7 @@ __version__ = "0.2.0"
 
 __all__ = [
     "DAG",
+    "Huber",
     "MeTaGClassifier",
     "MeTaGClassifierCV",
     "MeTaGRegressor",

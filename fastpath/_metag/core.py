@@ -174,7 +174,7 @@ class MeTaGModel(MultiTaskModel[MeTaGState]):
 
 def _warn_of_unbounded_tasks(given: TaskInput, loss: str) -> None:
     data, schema = given.data, given.schema
-    is_unbounded = unbounded_sides(LOSSES[loss](data.y[None], data.weights), data) != 0
+    is_unbounded = unbounded_sides(LOSSES[loss].on(data.y[None], data.weights), data) != 0
     if is_unbounded.any():
         lack = "only zero counts" if schema.class_labels is None else "only one class"
         warn(

@@ -46,7 +46,7 @@ def _mean_loss(data: TaskData, loss_name: str, classify: bool, margins: Floats) 
     if kind.is_quadratic:  # Problem (3) has no factor 1/2, and a class is no further out than 1.
         losses = (data.y - (margins.clip(-1.0, 1.0) if classify else margins)) ** 2
     else:
-        losses = kind(data.y[None], data.weights).row_losses(margins[None])
+        losses = kind.on(data.y[None], data.weights).row_losses(margins[None])
         losses = np.minimum(losses, WORST_LOG_LOSS if classify else np.inf)
     return float(np.average(losses, weights=data.weights))
 

@@ -31,7 +31,7 @@ FITS_EXACTLY = "It predicts every target with certainty: unless y is constant, r
 class _SmoothTerms:
     """All of the objective but the penalty, for any of the `n_tasks` tasks."""
 
-    kind: type[RowLoss]
+    kind: RowLoss
     n_tasks: int
     l2: float
     fit_intercept: bool
@@ -41,13 +41,13 @@ class _SmoothTerms:
     def __call__(self, data: TaskData) -> TaskLosses:
         shares = data.weights / data.by_entry(self.n_tasks * data.task_sums(data.weights))
         # Problem (3) has no half before its squares.
-        loss: Loss = self.kind(data.y[None], 2.0 * shares if self.kind.is_quadratic else shares)
+        loss: Loss = self.kind.on(data.y[None], 2.0 * shares if self.kind.is_quadratic else shares)
         if self.intercept_l2:
             pulls = (data.weights == 0) * self.intercept_l2 / self.n_tasks
-            anchors = Squared(np.full_like(loss.targets, self.common_score), pulls)
+            anchors = Squared().on(np.full_like(loss.targets, self.common_score), pulls)
             both = np.where(pulls > 0, self.common_score, loss.targets), loss.weights + pulls
             is_squares = loss.is_quadratic
-            loss = Squared(*both) if is_squares else Anchored(*both, rows=loss, anchors=anchors)
+            loss = (Squared() if is_squares else Anchored(rows=loss, anchors=anchors)).on(*both)
         return task_losses(data, loss, self.l2 / self.n_tasks, self.fit_intercept)
 
 
@@ -174,7 +174,7 @@ def _typical_row(data: TaskData, loss: str, l2: float) -> tuple[Floats, float]:
             f"from the mean of y instead. {fit.shortfall or FITS_EXACTLY}",
             ConvergenceWarning,
         )
-        return row, float(LOSSES[loss](data.y[None], data.weights).null_scores()[0])
+        return row, float(LOSSES[loss].on(data.y[None], data.weights).null_scores()[0])
     return row, float(fit.intercept[0] + row @ fit.coef[0])
 
 

@@ -68,6 +68,6 @@ def common_model(
         return coef, float(solution.intercept.mean())
     scores = (data.X @ coef)[data.positions]
     centre, shares = scores.mean(), data.weights / data.by_entry(data.task_sums(data.weights))
-    loss, together = kind(data.y[None], shares), replace(data, bounds=data.bounds[[0, -1]])
+    loss, together = kind.on(data.y[None], shares), replace(data, bounds=data.bounds[[0, -1]])
     level = best_intercepts(loss, together, (scores - centre)[None], loss.null_scores())
     return coef, float(level[0] - centre)

@@ -41,7 +41,7 @@ class Regression(RegressorMixin, PathCodingModel):
             "single_target": given.values.ndim == 1,
             "target_names_": given.labels,
         }
-        return LOSSES[name](targets, weights[rows]), about_y
+        return LOSSES[name].on(targets, weights[rows]), about_y
 
     def predict(self, X: Any, *, offset: ArrayLike | None = None) -> Floats:
         """Predict the mean of the target.
@@ -87,7 +87,7 @@ class Classification(ClassifierMixin, PathCodingModel):
         one_hot = (codes == np.arange(len(classes))[:, None]).astype(np.float64)
         name, targets = ("logistic", one_hot[1:]) if len(classes) == 2 else ("multinomial", one_hot)
         kind = Logistic if name == "logistic" else Multinomial
-        return kind(targets, weights), {"loss": name, "classes_": classes}
+        return kind().on(targets, weights), {"loss": name, "classes_": classes}
 
     def decision_function(self, X: Any) -> Floats:
         """Return the linear predictor; with two classes, above zero means `classes_[1]`.

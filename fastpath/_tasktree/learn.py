@@ -35,7 +35,7 @@ class Draft(NamedTuple):
 class Learner:
     """The options that shape the tree."""
 
-    loss_type: type[RowLoss]
+    loss_type: RowLoss
     n_outputs: int
     may_overdisperse: bool
     fit_intercept: bool
@@ -106,10 +106,10 @@ class Learner:
         return Draft(panel, likelihood, tune(likelihood, draft.tuned.prior)), about
 
 
-def loss_of(loss_type: type[RowLoss], data: TaskData, n_outputs: int) -> RowLoss:
+def loss_of(loss_type: RowLoss, data: TaskData, n_outputs: int) -> RowLoss:
     """Return the loss of these entries. Several outputs are the indicators of classes."""
     targets = data.y[None] if n_outputs == 1 else 1.0 * (np.arange(n_outputs)[:, None] == data.y)
-    return loss_type(targets, data.weights, data.offset)
+    return loss_type.on(targets, data.weights, data.offset)
 
 
 def expand_about_means(panel: Panel) -> tuple[Likelihood, Floats]:

@@ -123,7 +123,7 @@ def test_descent_agrees_with_pivots_on_sparse_columns_of_many_scales(loss, gamma
 @pytest.mark.parametrize("duration", [1e7, 1e4, 1e2])
 def test_compressed_samples_have_the_same_loss_within_their_distortion(duration):
     X, signal = raw_table("two times", duration)
-    loss = Squared(np.sin(signal)[None], np.full(N_ROWS, 1 / N_ROWS))
+    loss = Squared().on(np.sin(signal)[None], np.full(N_ROWS, 1 / N_ROWS))
     data = FitData.build(X, loss, np.array([0]), fit_intercept=True)
     w, b = np.array([1, -1, -1 / duration, 1 / duration]), np.ones((1, 2))
     smooths = (each.smooths(np.arange(1, 5), 0.0)[0] for each in (data, data.compressed))

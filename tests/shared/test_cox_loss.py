@@ -10,7 +10,7 @@ from fastpath._shared.losses.cox import Cox
 TIMES = np.array([3.0, 1, 5, 3, 2, 7, 3, 5, 9])
 EVENTS = np.array([1.0, 0, 1, 1, 1, 0, 0, 1, 0])
 WEIGHTS, OFFSET = np.random.default_rng(0).uniform(0.5, 2, (2, 9))
-LOSS = Cox(EVENTS[None], WEIGHTS, OFFSET, times=TIMES)
+LOSS = Cox(times=TIMES).on(EVENTS[None], WEIGHTS, OFFSET)
 Z, OTHER = np.random.default_rng(1).normal(size=(2, 1, 9))
 
 

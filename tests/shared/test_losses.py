@@ -4,23 +4,25 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse
 
-from fastpath._shared.losses import LOSSES, Logistic
+from fastpath._shared.losses import LOSSES, Huber, Logistic
 from fastpath._shared.newton import Direction, damped_newton
 
 N_ROWS = 7
 
 
-@pytest.fixture(params=LOSSES)
+@pytest.fixture(params=[*LOSSES.values(), Huber(0.8)], ids=lambda loss: loss.name)
 def loss(request):
     random = np.random.default_rng(0)
     targets = {
         "squared": random.normal(size=(2, N_ROWS)),
+        "huber": random.normal(size=(2, N_ROWS)),
+        "gamma": random.gamma(2.0, size=(2, N_ROWS)),
         "poisson": random.poisson(1.5, (1, N_ROWS)),
         "logistic": np.arange(N_ROWS)[None] % 2,
         "multinomial": np.arange(N_ROWS) % 3 == np.arange(3)[:, None],
-    }[request.param]
-    offset = None if "l" in request.param else random.normal(size=N_ROWS)
-    return LOSSES[request.param](1.0 * targets, random.uniform(0.5, 2, N_ROWS), offset)
+    }[request.param.name]
+    offset = None if "l" in request.param.name else random.normal(size=N_ROWS)
+    return request.param.on(1.0 * targets, random.uniform(0.5, 2, N_ROWS), offset)
 
 
 def scores(loss, seed):
@@ -56,7 +58,7 @@ def test_the_fenchel_gap_is_the_error_of_a_tilted_loss(loss):
 
 
 def test_an_impossible_dual_point_has_no_gap(loss):
-    dual = np.full((loss.n_outputs, N_ROWS), -100.0)
+    dual = np.full((loss.n_outputs, N_ROWS), 100.0 if loss.name == "gamma" else -100.0)
     assert np.isfinite(loss.fenchel_gap(scores(loss, 1), dual)) == loss.is_quadratic
 
 
@@ -66,7 +68,7 @@ def test_null_scores_are_the_best_constants(loss):
 
 
 def test_a_confident_row_keeps_the_digits_of_its_gradient():
-    gradient = Logistic(np.array([[1.0, 0.0]]), np.ones(2)).gradient(np.array([[50.0, -50.0]]))
+    gradient = Logistic().on(np.array([[1.0, 0.0]]), np.ones(2)).gradient(np.array([[50.0, -50.0]]))
     assert gradient[0] * np.exp(50) == pytest.approx([-1, 1])
 
 

@@ -26,7 +26,7 @@ def example():
     X, y = random.normal(1, 1, (n, 3)), random.normal(size=n)
     units = Units(np.zeros(3), np.ones(3), np.eye(3), np.zeros(3, dtype=bool), True, 1)
     data = TaskData(X, np.arange(n), y, np.ones(n), np.searchsorted(TASKS, range(7)))
-    panel = Panel(data, Squared(y[None], data.weights), units)
+    panel = Panel(data, Squared().on(y[None], data.weights), units)
     likelihood = panel.expand(np.zeros((6, 4)), has_noise=False)
     unexplained = np.bincount(TASKS, y**2) - np.sum(likelihood.targets**2, axis=1)  # No floors.
     levels = (

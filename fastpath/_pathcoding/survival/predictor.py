@@ -108,7 +108,7 @@ class Survival(PathCodingModel):
         (events, times), rows = Outcomes.read(y, len(weights)), np.flatnonzero(weights)
         if not events[rows].any():
             raise ValueError("y has no event in a row of positive weight: every time is censored.")
-        loss = Cox(events[None, rows].astype(float), weights[rows], times=times[rows])
+        loss = Cox(times=times[rows]).on(events[None, rows].astype(float), weights[rows])
         return loss, {"loss": "cox", "single_target": True}
 
     def _solve(self, problem: PathProblem, *args: Any) -> tuple[PathSolution, PathSolution]:

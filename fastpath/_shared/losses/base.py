@@ -4,8 +4,8 @@ Scores `z`, gradients and dual points have one row for each output and one colum
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -15,16 +15,34 @@ from fastpath._shared.losses.curvature import Curvature, DiagonalCurvature
 SMALLEST_MEAN = 1e-12  # Keeps a starting intercept finite when every target is zero.
 
 
+def data_field() -> Any:
+    """Declare a field that `Loss.on` fills, and that is no parameter of the loss."""
+    return field(default=None, kw_only=True, repr=False, compare=False)
+
+
 @dataclass(frozen=True)
 class Loss(ABC):
-    """A convex, non-negative function of `z + offset`. The weights are used as they are given."""
+    """A convex, non-negative function of `z + offset`. The weights are used as they are given.
 
-    is_quadratic: ClassVar[bool] = False
+    It is made from its parameters alone, and `on` gives it data.
+    """
+
+    name: ClassVar[str]
+    # What solvers may ask.
+    is_quadratic: ClassVar[bool] = False  # Then means and Gram matrices are sufficient statistics.
+    is_half_square: ClassVar[bool] = False  # Whether it is `(y - z)^2 / 2` for z near y.
     curvature_bound: ClassVar[float] = np.inf  # On a sample's Hessian over its weight, at any z.
 
-    targets: Floats
-    weights: Floats
-    offset: Floats | None = None
+    targets: Floats = data_field()
+    weights: Floats = data_field()
+    offset: Floats | None = data_field()
+
+    def on(self, targets: Floats, weights: Floats, offset: Floats | None = None) -> Self:
+        """Return the loss of these samples."""
+        return replace(self, targets=targets, weights=weights, offset=offset)
+
+    def check_targets(self, targets: Floats) -> None:  # noqa: B027
+        """Refuse finite numbers at which the loss is not defined."""
 
     @property
     def n_outputs(self) -> int:
@@ -95,7 +113,7 @@ class Loss(ABC):
 
 
 class RowLoss(Loss):
-    """The weighted sum over samples of `A(z) + A*(y) - y.z`, where `mean` is the gradient of A.
+    """A weighted sum over samples.
 
     A new loss of this kind gives its formulas for one sample, at scores with the offset added.
     """
@@ -111,13 +129,14 @@ class RowLoss(Loss):
 
     @abstractmethod
     def _gaps(self, z: Floats, residuals: Floats) -> Floats:
-        """Return `_losses` as if the targets were `targets + residuals`; NaN if they cannot be."""
+        """Return the Fenchel gap between z and these derivatives; NaN if no score has them."""
 
     @abstractmethod
     def _variances(self, z: Floats) -> Floats:
-        """Return the derivative of each mean in its own score."""
+        """Return the second derivative in each score."""
 
     def _residuals(self, z: Floats) -> Floats:
+        """Return the derivative in each score. This one holds under a canonical link."""
         return self.mean(z) - self.targets
 
     def row_losses(self, z: Floats) -> Floats:

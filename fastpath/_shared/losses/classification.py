@@ -17,6 +17,7 @@ SIMPLEX_ROUNDING = 1e-13  # How far rounding may take the sum of a sample's prob
 class Logistic(RowLoss):
     """`log(1 + exp(z)) - y*z` for y in {0, 1}."""
 
+    name: ClassVar[str] = "logistic"
     curvature_bound: ClassVar[float] = 0.25
 
     @staticmethod
@@ -54,6 +55,7 @@ class Logistic(RowLoss):
 class Multinomial(RowLoss):
     """`log(sum(exp(z))) - y.z` for one-hot y, with one output for each class."""
 
+    name: ClassVar[str] = "multinomial"
     curvature_bound: ClassVar[float] = 0.5
 
     @staticmethod

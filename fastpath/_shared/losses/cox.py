@@ -6,16 +6,16 @@ set it picks a sample that is in no later set, or is carried on to the next. All
 in those probabilities, so that none overflows however far apart the scores are.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.special import rel_entr, xlogy
 
 from fastpath._shared.arrays import EPSILON, Bools, Floats, Ints, Matrix
-from fastpath._shared.losses.base import Loss
+from fastpath._shared.losses.base import Loss, data_field
 from fastpath._shared.losses.curvature import DENSE_SLICE, Curvature
 
 _ROUNDING = (
@@ -49,7 +49,9 @@ class _Walk(NamedTuple):
 class Cox(Loss):
     """Minus the log partial likelihood, less its infimum. `targets` is 1 at an event, else 0."""
 
-    times: Floats = field(kw_only=True)
+    name: ClassVar[str] = "cox"
+
+    times: Floats = data_field()
     n_copies: float = 1.0  # How many samples a weight of one stands for. For `infimum`.
 
     @cached_property

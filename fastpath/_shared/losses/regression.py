@@ -1,17 +1,22 @@
 """Losses for numbers and for counts."""
 
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from scipy.optimize import brentq
 
 from fastpath._shared.arrays import EPSILON, Floats
+from fastpath._shared.checks import check_number
 from fastpath._shared.losses.base import SMALLEST_MEAN, RowLoss
 
 
 class Squared(RowLoss):
     """`(y - z)^2 / 2`."""
 
+    name: ClassVar[str] = "squared"
     is_quadratic: ClassVar[bool] = True
+    is_half_square: ClassVar[bool] = True
     curvature_bound: ClassVar[float] = 1.0
 
     @staticmethod
@@ -35,8 +40,79 @@ class Squared(RowLoss):
         return np.ones_like(z)
 
 
+@dataclass(frozen=True)
+class Huber(RowLoss):
+    """A loss for targets with outliers: squared up to `threshold`, and linear beyond it.
+
+    With `r = |y - z|`, it is `r^2 / 2` up to the threshold t, and then `t * (r - t / 2)`. MeTaG,
+    whose squared loss has no half, uses twice that.
+
+    Parameters
+    ----------
+    threshold : float
+        In the units of y. About 1.35 standard deviations of the noise is usual.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastpath import Huber, PathCodingRegressor
+    >>> X = np.random.default_rng(0).standard_normal((100, 1))
+    >>> y = np.append(2 * X[:-1, 0], 1000)
+    >>> PathCodingRegressor(alpha=1e-4, loss=Huber(0.5)).fit(X, y).coef_.round(1)
+    array([2.])
+    """
+
+    name: ClassVar[str] = "huber"
+    is_half_square: ClassVar[bool] = True
+    curvature_bound: ClassVar[float] = 1.0
+
+    threshold: float
+
+    def __post_init__(self) -> None:
+        check_number("threshold", self.threshold, strict=True)
+
+    @staticmethod
+    def mean(z: Floats) -> Floats:
+        return z
+
+    @staticmethod
+    def link(mean: Floats) -> Floats:
+        return mean
+
+    def null_scores(self) -> Floats:
+        def centre(errors: Floats) -> float:
+            def slope(level: float) -> float:
+                return (level - errors).clip(-self.threshold, self.threshold) @ self.weights
+
+            ends, resolution = (errors.min(), errors.max()), EPSILON * self.threshold
+            return brentq(slope, *ends, xtol=resolution, disp=False)
+
+        return np.array([centre(row) for row in self.targets - self.shifted(np.zeros(1))])
+
+    def _losses(self, z: Floats) -> Floats:
+        slopes = self._residuals(z)
+        return slopes * (z - self.targets - 0.5 * slopes)
+
+    def _residuals(self, z: Floats) -> Floats:
+        return (z - self.targets).clip(-self.threshold, self.threshold)
+
+    def _gaps(self, z: Floats, residuals: Floats) -> Floats:
+        slopes, given = self._residuals(z), residuals.clip(-self.threshold, self.threshold)
+        gaps = (slopes - given) * (z - self.targets - 0.5 * (slopes + given))
+        return np.where(abs(residuals) <= self.threshold * (1 + 2 * EPSILON), gaps, np.nan)
+
+    def _variances(self, z: Floats) -> Floats:
+        return 1.0 * (abs(z - self.targets) <= self.threshold)
+
+
 class Poisson(RowLoss):
     """Half the Poisson deviance, `exp(z) - y*z + y*log(y) - y`."""
+
+    name: ClassVar[str] = "poisson"
+
+    def check_targets(self, targets: Floats) -> None:
+        if targets.min() < 0:
+            raise ValueError(f'y must not be negative with loss="poisson", got {targets.min()}.')
 
     @staticmethod
     def mean(z: Floats) -> Floats:
@@ -63,6 +139,40 @@ class Poisson(RowLoss):
 
     def _variances(self, z: Floats) -> Floats:
         return self.mean(z)
+
+
+class Gamma(RowLoss):
+    """Half the Gamma deviance under a log link, `y*exp(-z) + z - log(y) - 1`."""
+
+    name: ClassVar[str] = "gamma"
+    mean = staticmethod(Poisson.mean)
+    link = staticmethod(Poisson.link)
+
+    def check_targets(self, targets: Floats) -> None:
+        if targets.min() <= 0:
+            raise ValueError(f'y must be positive with loss="gamma", got {targets.min()}.')
+
+    def null_scores(self) -> Floats:
+        logs = self._log_ratios(self.shifted(np.zeros(1)))
+        top = logs.max(axis=1)
+        return top + np.log(np.exp(logs - top[:, None]) @ self.weights / self.weights.sum())
+
+    def _log_ratios(self, z: Floats) -> Floats:
+        return np.log(self.targets) - z
+
+    def _losses(self, z: Floats) -> Floats:
+        return np.expm1(ratios := self._log_ratios(z)) - ratios
+
+    def _residuals(self, z: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return -np.expm1(self._log_ratios(z))
+
+    def _gaps(self, z: Floats, residuals: Floats) -> Floats:
+        ratios = np.where(residuals <= 1 + 2 * EPSILON, np.maximum(1 - residuals, 0.0), np.nan)
+        return _half_deviances(ratios, self._log_ratios(z))
+
+    def _variances(self, z: Floats) -> Floats:
+        return self.mean(self._log_ratios(z))
 
 
 def _half_deviances(counts: Floats, z: Floats) -> Floats:
