@@ -69,7 +69,7 @@ class Problem(ABC):
     def solve_together(
         cls, problems: Sequence[Self], alpha: float, starts: Sequence[Solution | None]
     ) -> list[Solution]:
-        """Solve problems on other rows of one X. A solver may serve them all by one pass over it."""
+        """Solve problems on other rows of one X. A solver may serve all by one pass over it."""
         return [p.solve(alpha, start) for p, start in zip(problems, starts, strict=True)]
 
     def path(self, alphas: Floats) -> Iterator[Solution]:

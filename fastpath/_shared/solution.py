@@ -27,7 +27,7 @@ class Stop(Enum):
     )
     UNEVEN_UNITS = "Some columns are in far larger units than the others: set standardize=True."
     INTERPOLATES = (
-        "The fit is so nearly exact that its residuals have few digits: raise alpha or l2."
+        "The fit is so nearly exact that few digits are left: raise alpha or l2."
     )
     ROUNDING = "Rounding errors are as large as the gap that is left: raise tol."
     POORLY_DETERMINED = "The data barely determine the coefficients: raise l2, alpha or tol."
