@@ -35,6 +35,11 @@ class Problem(ABC):
     loss: Loss  # Of this problem's entries.
     tol: float
 
+    @property
+    @abstractmethod
+    def spreads(self) -> Floats:
+        """What standardising divides each column by, whether or not this problem does so."""
+
     @abstractmethod
     def alpha_max(self) -> float:
         """Return the least alpha beyond which the solution no longer changes."""
@@ -43,7 +48,8 @@ class Problem(ABC):
     def solve(self, alpha: float, start: Solution | None = None) -> Solution:
         """Minimise until the gap is within `tol`.
 
-        `start` is a hint. It may come from another alpha, other options or other rows.
+        `start` is a hint. It may come from another alpha, other options or other rows. The result
+        does not depend on what the problem solved before.
         """
 
     @abstractmethod
