@@ -1,20 +1,49 @@
-"""The one way that kernels are compiled."""
+"""The one way that kernels are compiled. numba is imported when the first of them is called."""
 
 import hashlib
-import os
-import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from enum import EnumType
-from functools import partial, wraps
+from functools import cached_property, update_wrapper, wraps
 from numbers import Number
+from operator import attrgetter
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Kernel:
+    """Stands in for numba's dispatcher, both in Python and in other kernels."""
+
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        update_wrapper(self, function)
+        # numba watches only the function's own file, but names a cache entry after the function.
+        inputs = _describe_module(function.__globals__, ()), _describe(tuple(options.items()), ())
+        function.__qualname__ += "_" + hashlib.sha256(repr(inputs).encode()).hexdigest()[:10]
+        self.py_func, self.targetoptions = function, options
+
+    @cached_property
+    def dispatcher(self) -> Any:
+        import numba
+
+        if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+            return _interpreted(self.py_func)
+        dispatcher: Any = numba.njit(**self.targetoptions)(self.py_func)
+        # Where the cache cannot be written, at first or on a full disk, every process compiles.
+        with suppress(OSError, RuntimeError):
+            dispatcher.enable_caching()
+            for name in "load_overload", "save_overload":
+                setattr(dispatcher._cache, name, _or_nothing(getattr(dispatcher._cache, name)))
+        return dispatcher
+
+    __call__ = property(attrgetter("dispatcher"))  # A method would add a Python frame to each call.
+    _numba_type_ = property(attrgetter("dispatcher._numba_type_"))
+
+    def __reduce__(self) -> str:
+        return self.py_func.__name__
 
 
 def kernel(function: Function, **options: Any) -> Function:
@@ -23,21 +52,8 @@ def kernel(function: Function, **options: Any) -> Function:
     A kernel cannot be interrupted, so each call must do a bounded amount of work. It may use the
     kernels, constants and named tuples that its file imports at the top.
     """
-    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
-        return cast(Function, _interpreted(function))
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True} | options
-    compiler = partial(numba.njit, **options)
-    try:
-        # numba watches only the function's own file, but names a cache entry after the function.
-        inputs = _describe_module(function.__globals__, ()), _describe(tuple(options.items()), ())
-        function.__qualname__ += "_" + hashlib.sha256(repr(inputs).encode()).hexdigest()[:10]
-        compiled = compiler(cache=True)(function)
-        # For a zipped package, numba would find out only after compiling that it cannot write.
-        os.makedirs(folder := str(compiled.stats.cache_path), exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except (OSError, RuntimeError):  # No cache folder is writable: compile in every process.
-        compiled = compiler()(function)
-    return cast(Function, compiled)
+    return cast(Function, Kernel(function, options))
 
 
 def vector_kernel(function: Function) -> Function:
@@ -53,6 +69,14 @@ def bare_kernel(function: Function) -> Function:
 def inner_kernel(function: Function) -> Function:
     """A `bare_kernel` for other kernels alone to call: with no Python entry it compiles faster."""
     return kernel(function, _nrt=False, no_cpython_wrapper=True)
+
+
+def _or_nothing(use_disk: Callable[..., Any]) -> Callable[..., Any]:
+    def attempt(*arguments: Any) -> Any:
+        with suppress(OSError):
+            return use_disk(*arguments)
+
+    return attempt
 
 
 def _interpreted(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -105,4 +129,4 @@ def _describe(value: Any, visiting: tuple[str, ...]) -> Any:
             is_ours = value.__name__.partition(".")[0] == visiting[0].partition(".")[0]
             return _describe_module(vars(value), visiting) if is_ours else None
     # A kernel's name ends in its own digest, so a change reaches its callers' callers too.
-    return value.py_func.__qualname__ if is_jitted(value) else None
+    return value.py_func.__qualname__ if isinstance(value, Kernel) else None

@@ -51,7 +51,7 @@ def run(root):
         invalidate_caches()
         try:
             outer = import_module("toy.outer").outer
-            return outer(1.0), bool(outer.stats.cache_hits)
+            return outer(1.0), bool(outer.dispatcher.stats.cache_hits)
         finally:
             for name in [name for name in sys.modules if name.partition(".")[0] == "toy"]:
                 del sys.modules[name]
