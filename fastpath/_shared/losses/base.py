@@ -3,8 +3,9 @@
 Scores `z`, gradients and dual points have one row for each output and one column for each sample.
 """
 
+import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -31,11 +32,17 @@ class Loss(ABC):
     # What solvers may ask.
     is_quadratic: ClassVar[bool] = False  # Then means and Gram matrices are sufficient statistics.
     is_half_square: ClassVar[bool] = False  # Whether it is `(y - z)^2 / 2` for z near y.
+    is_coercive: ClassVar[bool] = False  # Whether it grows without end in every direction.
     curvature_bound: ClassVar[float] = np.inf  # On a sample's Hessian over its weight, at any z.
 
     targets: Floats = data_field()
     weights: Floats = data_field()
     offset: Floats | None = data_field()
+
+    @classmethod
+    def parameter_names(cls) -> list[str]:
+        """Return the names of the fields that are not data."""
+        return [each.name for each in fields(cls) if not each.kw_only]
 
     def on(self, targets: Floats, weights: Floats, offset: Floats | None = None) -> Self:
         """Return the loss of these samples."""
@@ -95,9 +102,9 @@ class Loss(ABC):
         """Return the weighted mean in place of the weighted sum."""
         return replace(self, weights=self.weights / self.weights.sum())
 
+    @abstractmethod
     def held_out(self, z: Floats, train: Ints, test: Ints) -> float:
         """Return the mean loss of the `test` samples, given the scores of all samples."""
-        return self.on_rows(test).normalized().value(z[:, test])
 
     def strata(self) -> Ints:
         """Return the class of each sample, which folds keep in proportion."""
@@ -139,14 +146,20 @@ class RowLoss(Loss):
         """Return the derivative in each score. This one holds under a canonical link."""
         return self.mean(z) - self.targets
 
+    @np.errstate(over="ignore", invalid="ignore")
     def row_losses(self, z: Floats) -> Floats:
         """Return each sample's loss, without its weight."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            terms = self._losses(self.shifted(z))
+        terms = self._losses(self.shifted(z))
         return terms[0] if len(terms) == 1 else terms.sum(axis=0)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def value(self, z: Floats) -> float:
-        return self._total(self.row_losses(z))
+        return _total(self._losses(self.shifted(z)), self.weights)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def held_out(self, z: Floats, train: Ints, test: Ints) -> float:
+        terms, weights = self._losses(self.shifted(z)).take(test, axis=1), self.weights[test]
+        return _total(terms, weights / weights.sum())
 
     def gradient(self, z: Floats) -> Floats:
         return self.weights * self._residuals(self.shifted(z))
@@ -154,10 +167,11 @@ class RowLoss(Loss):
     def curvature(self, z: Floats) -> Curvature:
         return DiagonalCurvature(self.weights * self._variances(self.shifted(z)))
 
+    @np.errstate(over="ignore", invalid="ignore", divide="ignore")
     def fenchel_gap(self, z: Floats, dual: Floats) -> float:
-        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-            residuals = np.where(dual == 0, 0.0, dual / self.weights)
-            return self._total(self._gaps(self.shifted(z), residuals).sum(axis=0))
+        residuals = dual / self.weights
+        residuals[dual == 0] = 0.0  # Where the weight is zero too.
+        return _total(self._gaps(self.shifted(z), residuals), self.weights)
 
     def null_scores(self) -> Floats:
         return self.link(self.targets @ self.weights / self.weights.sum())
@@ -165,7 +179,7 @@ class RowLoss(Loss):
     def separate(self) -> list[Self]:
         return [replace(self, targets=row[None]) for row in self.targets]
 
-    def _total(self, terms: Floats) -> float:
-        with np.errstate(over="ignore", invalid="ignore"):
-            total = float(terms @ self.weights)
-        return np.inf if np.isnan(total) else total
+
+def _total(terms: Floats, weights: Floats) -> float:
+    total: float = sum(terms.dot(weights).tolist())
+    return np.inf if math.isnan(total) else total

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy.special import expit, logit, softmax, xlog1py, xlogy
+from scipy.special import expit, logit
 
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.losses.base import SMALLEST_MEAN, RowLoss
@@ -45,7 +45,8 @@ class Logistic(RowLoss):
     def _gaps(self, z: Floats, residuals: Floats) -> Floats:
         errors, wrong = self._wrong_way * residuals, self._wrong_way * z
         cross_entropy = _softplus(wrong) - errors * wrong
-        return cross_entropy + xlogy(errors, errors) + xlog1py(1 - errors, -errors)
+        # log1p keeps the digits of a small error. At an error of one, its factor is zero.
+        return cross_entropy + _xlogx(errors) + (1 - errors) * np.log1p((errors == 1) - errors)
 
     def _variances(self, z: Floats) -> Floats:
         odds = np.exp(-np.abs(z))
@@ -60,7 +61,8 @@ class Multinomial(RowLoss):
 
     @staticmethod
     def mean(z: Floats) -> Floats:
-        return softmax(z, axis=0)
+        odds = np.exp(z - z.max(axis=0))
+        return odds / odds.sum(axis=0)
 
     @staticmethod
     def link(mean: Floats) -> Floats:
@@ -79,16 +81,20 @@ class Multinomial(RowLoss):
     def separate(self) -> list[Self]:
         return [self]
 
+    @cached_property
+    def _others(self) -> Floats:
+        return 1.0 - self.targets
+
     def _losses(self, z: Floats) -> Floats:
         return self.targets * _surprises(z)
 
     def _residuals(self, z: Floats) -> Floats:
-        errors = self.mean(z) * (1 - self.targets)
+        errors = self.mean(z) * self._others
         return errors - self.targets * np.minimum(errors.sum(axis=0), 1.0)
 
     def _gaps(self, z: Floats, residuals: Floats) -> Floats:
         shares = self.targets + residuals
-        gaps = shares * _surprises(z) + xlogy(shares, shares)
+        gaps = shares * _surprises(z) + _xlogx(shares)
         return np.where(np.abs(residuals.sum(axis=0)) <= SIMPLEX_ROUNDING, gaps, np.nan)
 
     def _variances(self, z: Floats) -> Floats:
@@ -99,6 +105,11 @@ class Multinomial(RowLoss):
 def _softplus(z: Floats) -> Floats:
     """Return `log(1 + exp(z))`, several times faster than `np.logaddexp`."""
     return np.maximum(z, 0.0) + np.log1p(np.exp(-np.abs(z)))
+
+
+def _xlogx(x: Floats) -> Floats:
+    """Return `x log(x)`, which is zero at zero and NaN below, faster than `xlogy`."""
+    return x * np.log(x + (x == 0))
 
 
 def _surprises(z: Floats) -> Floats:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from fastpath._shared.arrays import Floats, Matrix
 
@@ -36,9 +36,8 @@ class DiagonalCurvature(Curvature):
         return self.diagonal * direction
 
     def gram(self, blocks: list[Matrix]) -> Floats:
-        roots = np.sqrt(self.diagonal)
-        own = [row_products([block], [root]) for block, root in zip(blocks, roots, strict=True)]
-        return own[0] if len(own) == 1 else linalg.block_diag(*own)
+        size = sum(block.shape[0] for block in blocks)
+        return _with_own_blocks(np.zeros((size, size)), blocks, self.diagonal)
 
 
 class SoftmaxCurvature(Curvature):
@@ -53,14 +52,23 @@ class SoftmaxCurvature(Curvature):
         return self.weights * self.probabilities * centred
 
     def gram(self, blocks: list[Matrix]) -> Floats:
-        own = DiagonalCurvature(self.weights * self.probabilities).gram(blocks)
-        return own - row_products(blocks, list(np.sqrt(self.weights) * self.probabilities))
+        across = -row_products(blocks, list(np.sqrt(self.weights) * self.probabilities))
+        return _with_own_blocks(across, blocks, self.diagonal)
+
+
+def _with_own_blocks(gram: Floats, blocks: list[Matrix], diagonal: Floats) -> Floats:
+    """Write each output's Hessian with itself into `gram`."""
+    end = 0
+    for block, root in zip(blocks, np.sqrt(diagonal), strict=True):
+        start, end = end, end + block.shape[0]
+        gram[start:end, start:end] = row_products([block], [root])
+    return gram
 
 
 def row_products(blocks: list[Matrix], scales: list[Floats]) -> Floats:
     """Return S @ S.T, where S stacks the blocks with their columns scaled."""
     is_sparse = sparse.issparse(blocks[0])
-    stack: Callable[..., Matrix] = sparse.vstack if is_sparse else np.vstack
+    stack: Callable[..., Matrix] = sparse.vstack if is_sparse else np.concatenate
     blocks = [sparse.csc_array(block) for block in blocks] if is_sparse else blocks
     size = sum(block.shape[0] for block in blocks)
     width = max(512, (SPARSE_SLICE if is_sparse else DENSE_SLICE) // max(size, 1))

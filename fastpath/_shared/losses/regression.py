@@ -1,6 +1,7 @@
 """Losses for numbers and for counts."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -10,6 +11,8 @@ from fastpath._shared.arrays import EPSILON, Floats
 from fastpath._shared.checks import check_number
 from fastpath._shared.losses.base import SMALLEST_MEAN, RowLoss
 
+_BRENT_STEPS = 5000  # Twice the halvings from the largest float to the least, for any outlier.
+
 
 class Squared(RowLoss):
     """`(y - z)^2 / 2`."""
@@ -17,6 +20,7 @@ class Squared(RowLoss):
     name: ClassVar[str] = "squared"
     is_quadratic: ClassVar[bool] = True
     is_half_square: ClassVar[bool] = True
+    is_coercive: ClassVar[bool] = True
     curvature_bound: ClassVar[float] = 1.0
 
     @staticmethod
@@ -64,6 +68,7 @@ class Huber(RowLoss):
 
     name: ClassVar[str] = "huber"
     is_half_square: ClassVar[bool] = True
+    is_coercive: ClassVar[bool] = True
     curvature_bound: ClassVar[float] = 1.0
 
     threshold: float
@@ -85,7 +90,7 @@ class Huber(RowLoss):
                 return (level - errors).clip(-self.threshold, self.threshold) @ self.weights
 
             ends, resolution = (errors.min(), errors.max()), EPSILON * self.threshold
-            return brentq(slope, *ends, xtol=resolution, disp=False)
+            return brentq(slope, *ends, xtol=resolution, maxiter=_BRENT_STEPS)
 
         return np.array([centre(row) for row in self.targets - self.shifted(np.zeros(1))])
 
@@ -115,9 +120,9 @@ class Poisson(RowLoss):
             raise ValueError(f'y must not be negative with loss="poisson", got {targets.min()}.')
 
     @staticmethod
+    @np.errstate(over="ignore")
     def mean(z: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            return np.exp(z)
+        return np.exp(z)
 
     @staticmethod
     def link(mean: Floats) -> Floats:
@@ -145,6 +150,7 @@ class Gamma(RowLoss):
     """Half the Gamma deviance under a log link, `y*exp(-z) + z - log(y) - 1`."""
 
     name: ClassVar[str] = "gamma"
+    is_coercive: ClassVar[bool] = True
     mean = staticmethod(Poisson.mean)
     link = staticmethod(Poisson.link)
 
@@ -157,15 +163,19 @@ class Gamma(RowLoss):
         top = logs.max(axis=1)
         return top + np.log(np.exp(logs - top[:, None]) @ self.weights / self.weights.sum())
 
+    @cached_property
+    def _log_targets(self) -> Floats:
+        return np.log(self.targets)
+
     def _log_ratios(self, z: Floats) -> Floats:
-        return np.log(self.targets) - z
+        return self._log_targets - z
 
     def _losses(self, z: Floats) -> Floats:
         return np.expm1(ratios := self._log_ratios(z)) - ratios
 
+    @np.errstate(over="ignore")
     def _residuals(self, z: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            return -np.expm1(self._log_ratios(z))
+        return -np.expm1(self._log_ratios(z))
 
     def _gaps(self, z: Floats, residuals: Floats) -> Floats:
         ratios = np.where(residuals <= 1 + 2 * EPSILON, np.maximum(1 - residuals, 0.0), np.nan)
@@ -177,5 +187,6 @@ class Gamma(RowLoss):
 
 def _half_deviances(counts: Floats, z: Floats) -> Floats:
     """Written in the log ratio of prediction to count, so that large counts do not cancel."""
-    ratio = z - np.log(np.where(counts == 0, 1.0, counts))
-    return np.where(counts == 0, np.exp(z), counts * (np.expm1(ratio) - ratio))
+    is_zero = counts == 0
+    ratio = z - np.log(counts + is_zero)
+    return np.where(is_zero, np.exp(z), counts * (np.expm1(ratio) - ratio))

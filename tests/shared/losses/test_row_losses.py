@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse
 
-from fastpath._shared.losses import LOSSES, Huber, Logistic
+from fastpath._shared.losses import LOSSES, Huber, Logistic, read_loss
 from fastpath._shared.newton import Direction, damped_newton
 
 N_ROWS = 7
@@ -80,3 +80,54 @@ def test_damping_rescues_a_newton_step_that_would_diverge():
     descent = damped_newton(10.0, lambda x: np.hypot(1, x), direction, precision=1e-14)
     assert abs(descent.point) < 1e-10
     assert descent.n_steps < 15
+
+
+def test_the_held_out_loss_is_the_mean_over_those_rows(loss):
+    z, test = scores(loss, 1), np.array([1, 4, 4])
+    mean = loss.on_rows(test).normalized().value(z[:, test])
+    z[:, 0] = np.inf
+    assert loss.held_out(z, np.array([0, 2]), test) == pytest.approx(mean)
+
+
+@pytest.mark.parametrize("size", [30, 300])
+def test_the_gap_at_the_gradient_vanishes_far_from_the_targets(loss, size):
+    z = size * np.tanh(scores(loss, 1))
+    assert abs(loss.fenchel_gap(z, loss.gradient(z))) <= 1e-13 * loss.value(z)
+
+
+@pytest.mark.parametrize("outlier", [1e3, 1e30, 1e300])
+def test_hubers_centre_ignores_how_far_an_outlier_is(outlier):
+    loss = Huber(1.0).on(np.array([[2.0, 2, 2, 2, outlier]]), np.ones(5))
+    assert loss.null_scores() == pytest.approx([2.25])
+    assert loss.value(np.full((1, 5), 2.0)) == pytest.approx(outlier - 2.5)
+
+
+@pytest.mark.parametrize(("targets", "centre"), [([7.0, 7, 7], 7), ([1.0, 2, 9], 2)])
+def test_hubers_centre_is_the_median_at_a_tiny_threshold(targets, centre):
+    assert Huber(1e-30).on(np.array([targets]), np.ones(3)).null_scores() == pytest.approx([centre])
+
+
+@pytest.mark.parametrize("threshold", [0, -1, np.nan, np.inf, "1", None, True])
+def test_hubers_threshold_is_a_positive_number(threshold):
+    with pytest.raises((TypeError, ValueError), match="threshold"):
+        Huber(threshold)
+
+
+@pytest.mark.parametrize("unit", [1e-300, 1e300])
+def test_the_gamma_loss_has_no_units(unit):
+    y, z = np.array([[0.5, 1, 4]]), np.array([[0.3, -1, 2]])
+    plain, scaled = (LOSSES["gamma"].on(y * each, np.ones(3)) for each in (1, unit))
+    assert plain.value(z) == pytest.approx((y * np.exp(-z) + z - np.log(y) - 1).sum())
+    assert scaled.value(z + np.log(unit)) == pytest.approx(plain.value(z))
+    assert scaled.null_scores() == pytest.approx([np.log(y.mean() * unit)])
+
+
+def test_the_gamma_loss_refuses_zero():
+    with pytest.raises(ValueError, match="must be positive"):
+        LOSSES["gamma"].check_targets(np.array([[1.0, 0.0]]))
+
+
+@pytest.mark.parametrize("loss", ["huber", Huber])
+def test_a_loss_without_its_parameters_is_refused_with_the_way_out(loss):
+    with pytest.raises(ValueError, match=r"loss=fastpath\.Huber\(threshold\)"):
+        read_loss(loss)
