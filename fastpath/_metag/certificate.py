@@ -19,6 +19,8 @@ from fastpath._shared.arrays import EPSILON, Floats
 SUM_ROUNDING = 16 * EPSILON
 # Each refinement gains five digits or more, so this many take a residual down to its rounding.
 REFINEMENTS, REFINEMENT_ACCURACY = 3, 1e-6
+# A move can take slopes out of the conjugate's domain. Scaling them back costs that share.
+DOMAIN_MARGINS = (0.0, *np.geomspace(1e-14, 1e-2, 13))
 ROUTING_LUCK = 3.0  # Routing can cost this many times less than the worst task's overload suggests.
 
 
@@ -130,9 +132,7 @@ class RowDuals:
         losses, tangent = self._losses, self._point.curvature.design
         self._slopes = self._slopes + tangent.weights * tangent.times(step)
         if tangent.centred:  # An intercept's dual constraint is that its task's slopes cancel.
-            self._slopes -= tangent.weights * losses.data.by_entry(
-                tangent.task_means(self._slopes[0])
-            )
+            self._slopes -= tangent.weights * tangent.by_entry(tangent.task_means(self._slopes[0]))
         self._coef = self._coef + step
         self.gradient = losses.design.transposed_times(self._slopes) + losses.ridge * self._coef
 
@@ -159,9 +159,13 @@ class RowDuals:
         return None
 
     def value(self, scale: float) -> float:
-        """Return the dual objective at `scale` times the variables."""
+        """Return the dual objective at `scale` times the variables, or as little less as may be."""
         point, losses = self._point, self._losses
-        loss_gap = losses.loss.fenchel_gap(point.scores, scale * self._slopes)
+        for margin in DOMAIN_MARGINS:
+            loss_gap = losses.loss.fenchel_gap(point.scores, (1.0 - margin) * scale * self._slopes)
+            if loss_gap < np.inf:
+                break
+        scale *= 1.0 - margin
         ridge_gap = losses.ridge_term(point.coef - scale * self._coef)
         work = -scale * float(np.vdot(self.gradient, point.coef - point.coef[0]))
         return point.value - loss_gap - ridge_gap + work

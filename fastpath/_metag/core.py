@@ -5,15 +5,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
 
 from fastpath._metag.graph import TaskGraph
 from fastpath._metag.intercepts import unbounded_sides
 from fastpath._metag.problem import FusionProblem
-from fastpath._metag.solution import FusionSolution
-from fastpath._metag.state import MeTaGState, common_model, equal_rows, split_into_levels
+from fastpath._metag.state import MeTaGState, equal_rows
 from fastpath._metag.task_graphs import read_task_graph
 from fastpath._shared.arrays import Floats
-from fastpath._shared.certificate import warn_short_of_tol
 from fastpath._shared.checks import (
     check_choice,
     check_count,
@@ -27,6 +26,7 @@ from fastpath._shared.inputs.task_schema import Folding, TaskInput, TaskSchema
 from fastpath._shared.inputs.tasks import TargetKind, read_tasks
 from fastpath._shared.losses import LOSSES
 from fastpath._shared.multitask import UNSEEN_TASKS, MultiTaskModel
+from fastpath._shared.solution import Solution, Stop
 from fastpath._shared.warn import warn
 
 REGRESSION_LOSSES: dict[str, TargetKind] = {"squared": "numbers", "poisson": "counts"}
@@ -45,25 +45,10 @@ class Options:
     tol: float
     max_iter: int | None
 
-    def problem(self, data: TaskData, l2: float) -> FusionProblem:
-        return FusionProblem(
-            data, self.loss, l2, self.fit_intercept, self.graph, intercept_l2=self.intercept_l2
-        )
-
-    def alpha_max(self, problem: FusionProblem) -> float:
-        # The margin keeps the product with the last factor from rounding to below the threshold.
-        return float(problem.strength_max() / self.level_factors[-1] * (1.0 + 1e-12))
-
-    def solve(self, problem: FusionProblem, alpha: float) -> FusionSolution:
-        """Solve problem (3), which has the optimum of its last level alone."""
-        return problem.solve(float(alpha * self.level_factors[-1]), self.tol, self.max_iter)
-
-    def solve_by_spg(
-        self, problem: FusionProblem, alpha: float, smoothing: float | None
-    ) -> FusionSolution:
-        if alpha > 1e100:  # Its step length has alpha squared.
-            raise ValueError(f'alpha must be at most 1e100 for solver="spg", got {alpha:g}.')
-        return problem.solve_by_spg(alpha * self.level_factors, smoothing, self.tol, self.max_iter)
+    def problem(self, data: TaskData, l2: float, **options: Any) -> FusionProblem:
+        own = {name: value for name, value in vars(self).items() if name not in ("loss", "graph")}
+        options |= {"l2": l2, "standardize": False}
+        return FusionProblem.pose(data, LOSSES[self.loss], self.graph, **own, **options)
 
 
 def level_factors(n_levels: object, level_ratio: object) -> Floats:
@@ -143,23 +128,25 @@ class MeTaGModel(MultiTaskModel[MeTaGState]):
         graph = read_task_graph(self.task_graph, given.schema)
         return given, Options(loss, factors, fit_intercept, intercept_l2, graph, tol, max_iter)
 
-    def _warn_if_short(self, solution: FusionSolution, schema: TaskSchema, where: str = "") -> None:
-        if solution.shortfall:
-            name, advice = type(self).__name__ + where, solution.shortfall
-            if columns := list(solution.columns):
-                advice += f" The columns are {show_labels(schema.coef_names_[columns])}."
-            warn_short_of_tol(name, solution.gap, solution.objective, self.tol, advice)
+    def _warn_if_short(self, solution: Solution, schema: TaskSchema, where: str = "") -> None:
+        solution.warn_if_short(type(self).__name__ + where, self.tol, schema.coef_names_.tolist())
 
-    def _describe(self, given: TaskInput, options: Options, solution: FusionSolution) -> MeTaGState:
+    def _describe(self, given: TaskInput, problem: FusionProblem, solution: Solution) -> MeTaGState:
         """Return the state of a fit that ended at `solution`, and warn of what it lacks."""
+        if problem.common_score_stop is not Stop.CONVERGED:
+            warn(
+                "One model of all tasks has no clear optimum, so intercept_l2 takes its common "
+                f"score from the mean of y instead. {problem.common_score_stop.value}",
+                ConvergenceWarning,
+            )
         self._warn_if_short(solution, given.schema)
-        if options.fit_intercept and not options.intercept_l2:
-            _warn_of_unbounded_tasks(given, options.loss)
-        components = split_into_levels(solution, len(options.level_factors))
-        coef, intercept = common_model(given.data, options.loss, solution, options.fit_intercept)
+        if problem.fit_intercept and not problem.intercept_l2:
+            _warn_of_unbounded_tasks(given, problem.loss.name)
+        components = problem.components(solution)
+        coef, intercept = problem.common_model(solution)
         return MeTaGState(
             **vars(given.schema),
-            loss=options.loss,
+            loss=problem.loss.name,
             coef_=solution.coef,
             intercept_=solution.intercept,
             common_coef=coef,

@@ -50,13 +50,13 @@ class TaskCurvature(ABC):
 
 
 class GramCurvature(TaskCurvature):
-    """Curvature from one Gram matrix for each task, or from one for all if `same`."""
+    """Curvature from one Gram matrix for each task, or from one for all."""
 
-    def __init__(self, design: TaskDesign, ridge: float, *, same: bool = False) -> None:
+    def __init__(self, design: TaskDesign, ridge: float) -> None:
         m = design.data.n_tasks
-        self.grams = design.grams(1 if same else m)
+        self.grams = design.grams
         self._unrolled = unrolling(design.data.n_features, m)
-        super().__init__(design, ridge, self.grams.sum(axis=0) * (m if same else 1))
+        super().__init__(design, ridge, self.grams.sum(axis=0) * (m // len(self.grams)))
 
     def times(self, vectors: Floats) -> Floats:
         if len(self.grams) == 1:
@@ -95,8 +95,8 @@ class RowCurvature(TaskCurvature):
     """Curvature from a scaled copy of the rows."""
 
     def __init__(self, design: TaskDesign, ridge: float) -> None:
-        roots = design.roots(slice(None))
-        self._roots = np.split(roots, design.data.bounds[1:-1])
+        roots, ends = design.roots()
+        self._roots = np.split(roots, ends[:-1])
         super().__init__(design, ridge, gram_of_rows(roots))
 
     def times(self, vectors: Floats) -> Floats:
@@ -111,8 +111,8 @@ class RowCurvature(TaskCurvature):
         return max(float(np.linalg.norm(root, 2)) for root in self._roots) ** 2 + self.ridge
 
 
-def curvature_of(design: TaskDesign, ridge: float, *, same: bool = False) -> TaskCurvature:
+def curvature_of(design: TaskDesign, ridge: float) -> TaskCurvature:
     """Return the curvature in the form that suits the data's shape."""
     if is_wide(design.data):
         return RowCurvature(design, ridge)
-    return GramCurvature(design, ridge, same=same)
+    return GramCurvature(design, ridge)

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from fastpath._metag.core import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, MeTaGModel
 from fastpath._metag.held_out import imbalance_of, score_path
-from fastpath._metag.solution import worst_of
 from fastpath._metag.state import MeTaGState
 from fastpath._shared.checks import check_grid
 from fastpath._shared.inputs.task_schema import Folding
@@ -17,6 +16,7 @@ from fastpath._shared.multitask_predictors import MultiTaskClassifier, MultiTask
 from fastpath._shared.selection.folds import Samples, make_folds
 from fastpath._shared.selection.grids import alpha_grid
 from fastpath._shared.selection.search import Search, warn_at_grid_ends
+from fastpath._shared.solution import worst_of
 
 DEFAULT_EPS = 1e-3
 
@@ -60,11 +60,11 @@ class _CrossValidated(MeTaGModel):
             samples = replace(samples, classes=(given.data.y > 0).astype(np.int64))
         new_tasks = self.unseen_tasks == "common"
         folds = make_folds(self.cv, samples, self.random_state, score_new_tasks=new_tasks)
-        problem = options.problem(given.data, ridges[0])
-        top = options.alpha_max(problem)
+        problem = options.problem(given.data, ridges[0], classify=samples.is_classification)
+        top = problem.alpha_max()
         grid = alpha_grid(self.alphas, top, self.eps, len(ridges) * len(folds))
 
-        score = partial(score_path, given.data, options, samples.is_classification)
+        score = partial(score_path, problem)
         shares = np.ones(len(folds))
         search = Search(score, ridges, folds, shares, self.n_jobs, self.verbose)
         is_default = np.ndim(self.alphas) == 0 and self.eps == DEFAULT_EPS and top > 0
@@ -76,8 +76,8 @@ class _CrossValidated(MeTaGModel):
 
         setting, step = curves.best()
         alpha, l2 = float(curves.grids[setting, step]), ridges[setting]
-        solution = options.solve(options.problem(given.data, l2) if setting else problem, alpha)
-        state = self._describe(given, options, solution)
+        problem = problem.with_options(l2=l2)
+        state = self._describe(given, problem, problem.solve(alpha))
         grid, cv_loss = curves.grids[setting], curves.errors[setting]
         return self._adopt(replace(state, alpha_=alpha, l2_=l2, alphas_=grid, cv_loss_=cv_loss))
 

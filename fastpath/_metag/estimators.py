@@ -1,22 +1,17 @@
 """MeTaG at a given alpha."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastpath._metag.core import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, MeTaGModel, Options
-from fastpath._metag.problem import FusionProblem
-from fastpath._metag.solution import FusionSolution, worst_of
+from fastpath._metag.core import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, MeTaGModel
 from fastpath._metag.state import MeTaGState
-from fastpath._metag.task_graphs import no_pairs
 from fastpath._shared.alphas import RegularizationPath
 from fastpath._shared.checks import check_choice, check_flag, check_number
 from fastpath._shared.multitask_predictors import MultiTaskClassifier, MultiTaskRegressor
 from fastpath._shared.selection.grids import alpha_grid
+from fastpath._shared.solution import Solution, worst_of
 
 
 class _AtOneAlpha(MeTaGModel):
@@ -50,15 +45,15 @@ class _AtOneAlpha(MeTaGModel):
         self
         """
         alpha, l2 = check_number("alpha", self.alpha), check_number("l2", self.l2)
-        warm_start, solve = check_flag("warm_start", self.warm_start), self._solver()
+        warm_start, solver = check_flag("warm_start", self.warm_start), self._solver()
         given, options = self._prepare(X, y, tasks, sample_weight)
         data, last = given.data, self._learned
-        if alpha == 0:
-            options = replace(options, graph=no_pairs(data.n_tasks))
-        problem = options.problem(data, l2)
+        problem, start = options.problem(data, l2, **solver), None
         if warm_start and last and last.coef_.shape == (data.n_tasks, data.n_features):
-            problem.start_from(last.coef_)
-        return self._adopt(self._describe(given, options, solve(options, problem, alpha)))
+            start = Solution(
+                coef=last.coef_, intercept=last.intercept_, objective=0, gap=0, n_iter=0
+            )
+        return self._adopt(self._describe(given, problem, problem.solve(alpha, start)))
 
     def alpha_max(
         self,
@@ -77,7 +72,7 @@ class _AtOneAlpha(MeTaGModel):
             Never below the exact threshold, and as a rule within 0.01% of it.
         """
         given, options = self._prepare(X, y, tasks, sample_weight)
-        return options.alpha_max(options.problem(given.data, check_number("l2", self.l2)))
+        return options.problem(given.data, check_number("l2", self.l2)).alpha_max()
 
     def fit_path(
         self,
@@ -105,12 +100,12 @@ class _AtOneAlpha(MeTaGModel):
         RegularizationPath
             With `alphas`, `coefs`, `intercepts`, `objectives`, `dual_gaps` and `n_iters`.
         """
-        solve = self._solver()
+        solver = self._solver()
         given, options = self._prepare(X, y, tasks, sample_weight)
-        problem = options.problem(given.data, check_number("l2", self.l2))
-        alpha_max = 0.0 if np.ndim(alphas) else options.alpha_max(problem)
+        problem = options.problem(given.data, check_number("l2", self.l2), **solver)
+        alpha_max = 0.0 if np.ndim(alphas) else problem.alpha_max()
         grid = alpha_grid(alphas, alpha_max, eps, given.data.n_tasks * given.data.n_features)
-        solutions = [solve(options, problem, alpha) for alpha in grid]
+        solutions = list(problem.path(grid))
         self._warn_if_short(worst_of(solutions), given.schema)
         return RegularizationPath(
             alphas=grid,
@@ -121,14 +116,14 @@ class _AtOneAlpha(MeTaGModel):
             n_iters=np.array([solution.n_iter for solution in solutions]),
         )
 
-    def _solver(self) -> Callable[[Options, FusionProblem, float], FusionSolution]:
+    def _solver(self) -> dict[str, Any]:
         if check_choice("solver", self.solver, ("auto", "spg")) == "auto":
             if self.smoothing is not None:
                 raise ValueError('smoothing belongs to solver="spg"; leave it at None otherwise.')
-            return Options.solve
+            return {}
         mu = self.smoothing
         mu = None if mu is None else check_number("smoothing", mu, strict=True)
-        return partial(Options.solve_by_spg, smoothing=mu)
+        return {"solver": "spg", "smoothing": mu}
 
 
 class MeTaGRegressor(MultiTaskRegressor[MeTaGState], _AtOneAlpha):

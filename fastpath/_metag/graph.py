@@ -41,6 +41,17 @@ class TaskGraph:
         """Return the graph of the marked pairs."""
         return TaskGraph(self.n_tasks, self.heads[kept], self.tails[kept], self.weights[kept])
 
+    def among(self, tasks: Ints) -> "TaskGraph":
+        """Return the graph on these sorted tasks."""
+        if len(tasks) == self.n_tasks:
+            return self
+        position = np.full(self.n_tasks, -1)
+        position[tasks] = np.arange(len(tasks))
+        heads, tails = position[self.heads], position[self.tails]
+        return TaskGraph(len(tasks), heads, tails, self.weights).keep_pairs(
+            (heads >= 0) & (tails >= 0)
+        )
+
     def sweep(self, visit: Callable[..., None], per_pair: list[Floats], *per_task: Floats) -> None:
         """Run a kernel of `pair_kernels` over all pairs, in pieces of bounded work."""
         n, d = len(self.heads), per_task[0].shape[1]

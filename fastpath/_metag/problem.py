@@ -1,193 +1,282 @@
-"""Problem (3) on given data, to be solved at any number of strengths."""
+"""Problem (3) on given data, to be solved at any alpha."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
+from fastpath._metag.components import Anchor, Component, joined, judged
 from fastpath._metag.curvature import is_wide
 from fastpath._metag.graph import TaskGraph
-from fastpath._metag.intercepts import Anchored, with_anchor_rows
+from fastpath._metag.intercepts import best_intercepts
 from fastpath._metag.part import Part
-from fastpath._metag.report import NEARLY_EXACT
 from fastpath._metag.rotation import MUCH_WIDER
-from fastpath._metag.solution import FusionSolution
-from fastpath._metag.task_graphs import BYTES_PER_PAIR, all_pairs
-from fastpath._metag.task_losses import TaskLosses, task_losses
-from fastpath._shared.arrays import Floats
+from fastpath._metag.task_graphs import BYTES_PER_PAIR
+from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.checks import check_memory
-from fastpath._shared.design.by_task import TaskDesign
+from fastpath._shared.design.by_task import (
+    TaskDesign,
+    TaskRows,
+    as_one_task,
+    column_scales,
+    task_scores,
+)
+from fastpath._shared.diagnosis import NEARLY_EXACT
 from fastpath._shared.inputs.task_data import TaskData
-from fastpath._shared.losses import LOSSES, Loss, RowLoss, Squared
-from fastpath._shared.warn import warn
+from fastpath._shared.losses import RowLoss
+from fastpath._shared.problem import Problem
+from fastpath._shared.solution import Solution, Stop
 
 UNEVEN_WEIGHTS = 100.0  # From this ratio on, the weakest pairs may be what holds a gap open.
 COMMON_SCORE_TOL = 1e-6  # It only judges the pooled fit, which always runs to full precision.
-FITS_EXACTLY = "It predicts every target with certainty: unless y is constant, raise l2."
+HUGE = 1e100  # A strength beyond any threshold, whose square is still finite.
+WORST_LOG_LOSS = 30.0  # What a held-out row costs whose class its task never had in training.
 
 
-@dataclass(frozen=True)
-class _SmoothTerms:
-    """All of the objective but the penalty, for any of the `n_tasks` tasks."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FusionProblem(Problem):
+    """The objective that `MeTaGRegressor` states. It has the optimum of its last level alone."""
 
-    kind: RowLoss
-    n_tasks: int
+    data: TaskData
+    loss: RowLoss
+    graph: TaskGraph
+    level_factors: Floats  # lambda_h / alpha for each level.
     l2: float
+    intercept_l2: float
     fit_intercept: bool
-    intercept_l2: float = 0.0  # If positive, each task ends with its anchor row,
-    common_score: float = 0.0  # whose score is drawn to this.
+    standardize: bool
+    tol: float
+    max_iter: int | None
+    solver: str = "auto"
+    smoothing: float | None = None
+    classify: bool = False  # Whether the targets are classes, which only `held_out` must know.
+    present: Any = None  # Marks the tasks of a solution that `data` has, if it lacks any.
+    _shared: dict[Any, Any] = field(default_factory=dict)  # What all options have in common.
 
-    def __call__(self, data: TaskData) -> TaskLosses:
-        shares = data.weights / data.by_entry(self.n_tasks * data.task_sums(data.weights))
-        # Problem (3) has no half before its squares.
-        loss: Loss = self.kind.on(data.y[None], 2.0 * shares if self.kind.is_quadratic else shares)
-        if self.intercept_l2:
-            pulls = (data.weights == 0) * self.intercept_l2 / self.n_tasks
-            anchors = Squared().on(np.full_like(loss.targets, self.common_score), pulls)
-            both = np.where(pulls > 0, self.common_score, loss.targets), loss.weights + pulls
-            is_squares = loss.is_quadratic
-            loss = (Squared() if is_squares else Anchored(rows=loss, anchors=anchors)).on(*both)
-        return task_losses(data, loss, self.l2 / self.n_tasks, self.fit_intercept)
+    @classmethod
+    def pose(cls, data: TaskData, loss: RowLoss, graph: TaskGraph, **options: Any) -> Self:
+        """Give the loss its data. The options are the other fields."""
+        _check_workspace(data, graph, loss.is_quadratic)
+        loss = loss.on(data.y[None], data.weights / data.weights.sum(), data.offset)
+        return cls(data=data, loss=loss, graph=graph, **options)
 
+    def with_options(self, **options: Any) -> Self:
+        other = replace(self, **options)
+        if "_parts" in vars(self) and not {"l2", "intercept_l2"} & options.keys():
+            vars(other)["_parts"] = self._parts
+        return other
 
-class FusionProblem:
-    """The loss and the task graph. Each connected component of the graph is solved alone."""
+    def __getstate__(self) -> dict[str, Any]:
+        return {own.name: getattr(self, own.name) for own in fields(self)} | {"_shared": {}}
 
-    def __init__(
-        self,
-        data: TaskData,
-        loss: str = "squared",
-        l2: float = 0.0,
-        fit_intercept: bool = True,
-        graph: TaskGraph | None = None,
-        *,
-        intercept_l2: float = 0.0,
-    ) -> None:
-        self._graph = graph or all_pairs(data.n_tasks)
-        _check_workspace(data, self._graph, LOSSES[loss].is_quadratic, intercept_l2 > 0)
-        self._data, self._terms = data, _SmoothTerms(LOSSES[loss], data.n_tasks, l2, fit_intercept)
-        if fit_intercept and intercept_l2:
-            mean_row, score = _typical_row(data, loss, l2)
-            self._data = with_anchor_rows(data, mean_row)
-            self._terms = replace(self._terms, intercept_l2=intercept_l2, common_score=score)
-        self._parts = _Parts(self._data, self._graph, self._terms)
+    def on_rows(self, rows: Ints) -> Self:
+        """A task that has none of the rows is given the common model."""
+        kept, present = self.data.tasks_of(rows), self.present
+        if len(kept) < self.data.n_tasks:
+            before = np.ones(self.data.n_tasks, dtype=bool) if present is None else present
+            present = np.isin(np.arange(len(before)), np.flatnonzero(before)[kept])
+        data, graph = self.data.keep_entries(rows), self.graph.among(kept)
+        loss = self.loss.on_rows(rows).normalized()
+        return replace(self, data=data, loss=loss, graph=graph, present=present, _shared={})
 
-    def strength_max(self) -> float:
-        """Return the least strength at which all connected tasks fuse, from just above."""
-        return max(part.pooled.threshold for _, part in self._parts.parts)
+    @property
+    def scale(self) -> Floats:
+        """What each column is divided by, before the penalties act on its coefficient."""
+        return self.spreads if self.standardize else np.ones(self.data.n_features)
 
-    def start_from(self, coef: Floats) -> None:
-        """Let the next solve begin at these coefficients."""
-        self._parts.start_from(coef)
+    @property
+    def spreads(self) -> Floats:
+        return self._once("spreads", lambda: column_scales(self.data, self.fit_intercept))
 
-    def solve(self, strength: float, tol: float, max_iter: int | None = None) -> FusionSolution:
-        """Solve the one-level problem, starting from the earlier solutions."""
-        solution = self._parts.solve(lambda part: part.solve(strength, tol, max_iter))
-        weights = self._graph.weights
-        is_stuck = solution.gap > tol * solution.objective and solution.n_iter != max_iter
-        if is_stuck and weights.size and weights.max() > UNEVEN_WEIGHTS * weights.min():
-            solution = self._without_weak_pairs(solution, strength, tol, max_iter)
-        return _judged(solution, tol)
+    def smooth_terms(self) -> tuple[TaskDesign, RowLoss, float]:
+        """Return the design, the loss and the ridge of all tasks, as `TaskLosses` takes them."""
+        tasks, terms = np.arange(self.data.n_tasks), (self.loss, self.fit_intercept, self.scale)
+        whole = self._once("whole", lambda: Component(self.data, tasks, self.graph, *terms))
+        return *whole.terms(self.anchor), self.l2 / len(tasks)
 
-    def solve_by_spg(
-        self, lambdas: Floats, smoothing: float | None, tol: float, max_iter: int | None
-    ) -> FusionSolution:
-        """Solve the problem with one level for each of `lambdas` by Algorithms 1 and 2."""
-        solve = self._parts.solve
-        return _judged(
-            solve(lambda part: part.solve_by_spg(lambdas, smoothing, tol, max_iter)), tol
+    def alpha_max(self) -> float:
+        """Return the least alpha at which all connected tasks fuse, from just above."""
+        strength = max(part.pooled.threshold for _, part in self._parts)
+        # The margin keeps the product with the last factor from rounding to below the threshold.
+        return float(strength / self.level_factors[-1] * (1.0 + 1e-12))
+
+    def solve(self, alpha: float, start: Solution | None = None) -> Solution:
+        """An `alpha` of 0 fits each task alone, and one of inf fuses all connected tasks."""
+        by_spg = self.solver == "spg" and alpha < np.inf
+        if by_spg and alpha > HUGE:
+            raise ValueError(f'alpha must be at most {HUGE} for solver="spg", got {alpha:g}.')
+        alpha = alpha if alpha < np.inf else HUGE / self.level_factors[-1]
+        coef, lambdas = start and self._own(start.coef), alpha * self.level_factors
+        parts = self._parts if alpha else self._parts_of(np.zeros_like(self.graph.heads, bool))
+        limits, solutions = (self.tol, self.max_iter), []
+        for component, part in parts:
+            own = None if coef is None else coef[component.tasks]
+            if by_spg:
+                solutions.append(part.solve_by_spg(lambdas, own, self.smoothing, *limits))
+            else:
+                solutions.append(part.solve(float(lambdas[-1]), own, *limits))
+        solution = joined([component for component, _ in parts], solutions, self.tol)
+        weights = self.graph.weights
+        is_uneven = alpha and weights.size and weights.max() > UNEVEN_WEIGHTS * weights.min()
+        if is_uneven and not by_spg and solution.stop not in (Stop.CONVERGED, Stop.OUT_OF_STEPS):
+            solution = self._without_weak_pairs(solution, float(lambdas[-1]))
+        return self._of_all_tasks(solution)
+
+    def scores(self, solution: Solution) -> Floats:
+        return self._scores(solution, np.arange(len(self.data.y)))
+
+    def held_out(self, solution: Solution, train: Ints, test: Ints) -> float:
+        loss, scores = self.loss.on_rows(test), self._scores(solution, test)
+        if self.classify and loss.is_half_square:  # A class is no further out than 1.
+            scores = scores + (loss.shifted(scores).clip(-1.0, 1.0) - loss.shifted(scores))
+        losses = loss.row_losses(scores) * (1 + loss.is_half_square)
+        if self.classify:
+            losses = np.minimum(losses, WORST_LOG_LOSS)
+        return float(losses @ loss.weights / loss.weights.sum())
+
+    def components(self, solution: Solution) -> Floats:
+        """Return optimal components: what all tasks share first, and all variation last."""
+        if solution.detail is not None:
+            return solution.detail
+        coef = solution.coef
+        components = np.zeros((len(self.level_factors), *coef.shape))
+        if len(components) > 1:
+            components[0] = coef[0] + (coef - coef[0]).mean(axis=0)
+        components[-1] = coef - components[0]
+        return components
+
+    def common_model(self, solution: Solution) -> tuple[Floats, float]:
+        """Return the tasks' mean coefficients, and an intercept that makes them a typical task.
+
+        Under a link function the mean intercept is not typical: one task with no event drags it
+        towards minus infinity. So it is refitted, with the same weight for each task.
+        """
+        data, coef = self.data, self._own(solution.coef).mean(axis=0)
+        if self.loss.is_half_square or not self.fit_intercept:
+            return coef, float(self._own(solution.intercept).mean())
+        scores = (data.X @ coef)[data.positions]
+        centre, shares = scores.mean(), data.weights / data.by_entry(data.task_sums(data.weights))
+        loss, design = (
+            replace(self.loss, weights=shares),
+            TaskRows(as_one_task(data), shares, False),
         )
+        level = best_intercepts(loss, design, (scores - centre)[None], loss.null_scores())
+        return coef, float(level[0] - centre)
 
-    def _without_weak_pairs(
-        self, first: FusionSolution, strength: float, tol: float, max_iter: int | None
-    ) -> FusionSolution:
+    @property
+    def anchor(self) -> Anchor | None:
+        """The mean row, and the score to which `intercept_l2` draws each task there."""
+        if not (self.fit_intercept and self.intercept_l2):
+            return None
+        return Anchor(self._mean_row, self._common_score[0], self.intercept_l2 / self.data.n_tasks)
+
+    @property
+    def common_score_stop(self) -> Stop:
+        """Why one model of all tasks has no clear optimum, if the anchor had to do without it."""
+        return self._common_score[1] if self.anchor else Stop.CONVERGED
+
+    @property
+    def _mean_row(self) -> Floats:
+        together = as_one_task(self.data)
+        return self._once("row", lambda: TaskRows(together, self.loss.weights, True).means[0])
+
+    @property
+    def _common_score(self) -> tuple[float, Stop]:
+        def fit_as_one_task() -> tuple[float, Stop]:
+            alone = self.graph.among(first := np.zeros(1, dtype=np.int64))
+            one = Component(as_one_task(self.data), first, alone, self.loss, True, self.scale)
+            fit = one.part(self.l2).solve(0.0, None, COMMON_SCORE_TOL, None)
+            is_certain = fit.objective < NEARLY_EXACT and not self.loss.is_half_square
+            if is_certain or fit.stop is not Stop.CONVERGED:
+                return float(
+                    self.loss.null_scores()[0]
+                ), Stop.NO_MINIMISER if is_certain else fit.stop
+            return float(fit.intercept[0] + self._mean_row @ fit.coef[0]), fit.stop
+
+        if self.loss.is_quadratic:  # Least squares passes through the means.
+            return float(self.loss.null_scores()[0]), Stop.CONVERGED
+        return self._once(("score", self.l2), fit_as_one_task)
+
+    @cached_property
+    def _parts(self) -> list[tuple[Component, Part]]:
+        return self._parts_of(None)
+
+    def _parts_of(self, pairs: Any) -> list[tuple[Component, Part]]:
+        """Return the parts that the marked pairs connect, or that all pairs do."""
+
+        def split() -> list[Component]:
+            graph = self.graph if pairs is None else self.graph.keep_pairs(pairs)
+            terms = self.loss, self.fit_intercept, self.scale
+            return [Component(self.data, *own, *terms) for own in graph.parts()]
+
+        components = self._once("components", split) if pairs is None else split()
+        ridge, anchor = self.l2 / self.data.n_tasks, self.anchor
+        return [(component, component.part(ridge, anchor)) for component in components]
+
+    def _without_weak_pairs(self, first: Solution, strength: float) -> Solution:
         """Solve again, for pairs whose caps are so low that rounding errors overload them.
 
         Every force stays the same `room` below its cap, and pairs with too little are cut. Fewer
         pairs can only lower the optimum, so the bound holds. The room, the cut pairs and the
         parts' own gaps each take at most a quarter of the allowed gap.
         """
-        graph, quarter = self._graph, 0.25 * tol * first.objective
-        caps, total_length = strength * graph.weights, graph.lengths(first.coef).sum()
+        graph, quarter = self.graph, 0.25 * self.tol * first.objective
+        caps, total_length = strength * graph.weights, graph.lengths(first.coef * self.scale).sum()
         if not total_length:
             return first
         room = 0.5 * quarter / total_length
         is_cut = caps <= 2.0 * room
-        parts = _Parts(self._data, graph.keep_pairs(~is_cut), self._terms)
-        parts.start_from(first.coef)
-        spare = quarter / len(parts.parts)
-        second = parts.solve(lambda part: part.solve(strength, tol / 2, max_iter, room, spare))
+        parts = self._parts_of(~is_cut)
+        limits = self.tol / 2, self.max_iter, room, quarter / len(parts)
+        solutions = [part.solve(strength, first.coef[own.tasks], *limits) for own, part in parts]
+        second = joined([component for component, _ in parts], solutions, 0.0)
         bound = max(first.objective - first.gap, second.objective - second.gap)
-        objective = second.objective + float((caps * is_cut) @ graph.lengths(second.coef))
-        best = min(first, replace(second, objective=objective), key=lambda s: s.objective)
-        advice = second if second.shortfall else first
-        return replace(
-            best,
-            gap=abs(best.objective - bound),
-            n_iter=first.n_iter + second.n_iter,
-            shortfall=advice.shortfall,
-            columns=advice.columns,
+        cut = float((caps * is_cut) @ graph.lengths(second.coef * self.scale))
+        best = min(
+            first, replace(second, objective=second.objective + cut), key=lambda s: s.objective
         )
+        advice = first if second.stop is Stop.CONVERGED else second
+        gap, n_iter = abs(best.objective - bound), first.n_iter + second.n_iter
+        best = replace(best, gap=gap, n_iter=n_iter, stop=advice.stop, columns=advice.columns)
+        return judged(best, self.tol)
 
+    def _once(self, key: Any, compute: Callable[[], Any]) -> Any:
+        if key not in self._shared:
+            self._shared[key] = compute()
+        return self._shared[key]
 
-class _Parts:
-    """The connected components of a graph."""
+    def _own(self, values: Floats) -> Floats:
+        """Pick the values of this problem's tasks."""
+        return values[self.present] if len(values) > self.data.n_tasks else values
 
-    def __init__(self, data: TaskData, graph: TaskGraph, terms: _SmoothTerms) -> None:
-        self.parts = [(own, Part(data.keep_tasks(own), sub, terms)) for own, sub in graph.parts()]
-        self._order = np.argsort(np.concatenate([tasks for tasks, _ in self.parts]))
+    def _of_all_tasks(self, solution: Solution) -> Solution:
+        if self.present is None:
+            return solution
+        common, m = self.common_model(solution), len(self.present)
+        coef, intercept = np.tile(common[0], (m, 1)), np.full(m, common[1])
+        coef[self.present], intercept[self.present] = solution.coef, solution.intercept
+        return replace(solution, coef=coef, intercept=intercept, detail=None)
 
-    def start_from(self, coef: Floats) -> None:
-        for tasks, part in self.parts:
-            part.start_from(coef[tasks])
-
-    def solve(self, solve_part: Callable[[Part], FusionSolution]) -> FusionSolution:
-        """Join the parts' solutions. The advice is that of the widest gap that has any."""
-        solutions = [solve_part(part) for _, part in self.parts]
-        return replace(
-            max(solutions, key=lambda s: (bool(s.shortfall), s.gap)),
-            components=np.concatenate([s.components for s in solutions], 1).take(self._order, 1),
-            intercept=np.concatenate([s.intercept for s in solutions])[self._order],
-            objective=sum(s.objective for s in solutions),
-            gap=sum(s.gap for s in solutions),
-            n_iter=max(s.n_iter for s in solutions),
+    def _scores(self, solution: Solution, entries: Ints) -> Floats:
+        coef, intercept = (
+            np.ascontiguousarray(self._own(solution.coef)),
+            self._own(solution.intercept),
         )
+        return task_scores(self.data, entries, coef, intercept)[None]
 
 
-def _judged(solution: FusionSolution, tol: float) -> FusionSolution:
-    """Only the whole gap counts: one part may be short of its own share."""
-    is_met = solution.gap <= tol * solution.objective
-    return (
-        replace(solution, shortfall="", columns=()) if is_met and solution.shortfall else solution
-    )
-
-
-def _typical_row(data: TaskData, loss: str, l2: float) -> tuple[Floats, float]:
-    """Return the mean row, and its score when all rows are fitted as one task."""
-    together = replace(data, bounds=data.bounds[[0, -1]])
-    row = TaskDesign(together, data.weights, centred=True).centres[0]
-    fit = FusionProblem(together, loss, l2).solve(0.0, tol=COMMON_SCORE_TOL)
-    if not LOSSES[loss].is_quadratic and (fit.shortfall or fit.objective < NEARLY_EXACT):
-        warn(
-            "One model of all tasks has no clear optimum, so intercept_l2 takes its common score "
-            f"from the mean of y instead. {fit.shortfall or FITS_EXACTLY}",
-            ConvergenceWarning,
-        )
-        return row, float(LOSSES[loss].on(data.y[None], data.weights).null_scores()[0])
-    return row, float(fit.intercept[0] + row @ fit.coef[0])
-
-
-def _check_workspace(data: TaskData, graph: TaskGraph, is_quadratic: bool, copies_x: bool) -> None:
+def _check_workspace(data: TaskData, graph: TaskGraph, is_quadratic: bool) -> None:
     m, d, n = data.n_tasks, data.n_features, len(data.y)
     if is_wide(data):
         curvature, factors = n * d + 2 * min(d, MUCH_WIDER * n) ** 2, n * d + 2 * min(d, n) ** 2
     else:
         curvature, factors = (m + 2) * d * d, 2 * (m + 2) * d * d
     # Another loss holds its curvature at zero, at the pooled fit, at the best point and here.
-    matrices = curvature * (1 if is_quadratic else 4) + factors + copies_x * data.X.size
     check_memory(
-        8.0 * (matrices + 20 * m * d) + BYTES_PER_PAIR * len(graph.heads),
+        8.0 * (curvature * (1 if is_quadratic else 4) + factors + 20 * m * d)
+        + BYTES_PER_PAIR * len(graph.heads),
         f"Fitting {m} tasks with {d} features and {len(graph.heads)} pairs",
         "Use fewer features or a sparser task_graph",
     )

@@ -10,44 +10,48 @@ from typing import cast
 
 import numpy as np
 
-from fastpath._metag.curvature import GramCurvature, TaskCurvature, curvature_of
+from fastpath._metag.curvature import GramCurvature, TaskCurvature, curvature_of, is_wide
 from fastpath._metag.intercepts import best_intercepts, certain_intercepts, unbounded_sides
 from fastpath._shared.arrays import EPSILON, Floats
 from fastpath._shared.design.by_task import TaskDesign
-from fastpath._shared.inputs.task_data import TaskData
-from fastpath._shared.losses import Loss
+from fastpath._shared.losses import RowLoss
 
 # A fit counts as exact below this share of the loss at W = 0: its residuals are then too small
 # for float64 to hold six digits of their squares.
 EXACT_FIT = 1e-20
 LEAST_UNCANCELLED = 1e-3  # Share of its terms at which a value from Gram matrices keeps 12 digits.
+DAMPING = 0.01
 
 
 class TaskLosses:
-    """Any loss of one score for each entry of `data`, evaluated on the rows."""
+    """Any loss of one score for each entry of `design`, whose weights it has."""
 
-    def __init__(self, data: TaskData, loss: Loss, ridge: float, fit_intercept: bool) -> None:
-        self.data, self.ridge = data, ridge
-        self.sides = unbounded_sides(loss, data) * fit_intercept
-        # The infimum of an unbounded task's loss is zero at any coefficients.
-        self.loss = replace(loss, weights=loss.weights * data.by_entry(self.sides == 0))
-        self.design = TaskDesign(data, self.loss.weights, centred=fit_intercept)
-        self._shifts = np.zeros(data.n_tasks)
+    def __init__(self, design: TaskDesign, loss: RowLoss, ridge: float) -> None:
+        self.design, self.loss, self.ridge = design, loss, ridge
+        self.sides = unbounded_sides(loss, design.data) * design.centred
+        self._shifts = np.full(design.data.n_tasks, loss.null_scores()[0] * design.centred)
+        self._unit = 1.0  # Of the scores. Without a link they have the units of the slopes.
+        if loss.is_half_square:
+            slopes = loss.gradient(design.by_entry(self._shifts)[None])
+            self._unit = float(abs(slopes).sum() / loss.weights.sum()) or 1.0
+        if self.sides.any():  # The infimum of such a task's loss is zero at any coefficients.
+            self.loss = replace(loss, weights=loss.weights * design.by_entry(self.sides == 0))
+            self.design = design.reweighted(self.loss.weights)
 
     def __call__(self, coef: Floats) -> "Expansion":
         return Expansion(self, coef)
 
     def scores(self, coef: Floats) -> tuple[Floats, Floats]:
         """Return the scores, and the best shift of each task's, which they include."""
-        scores = self.design.times(coef)
-        if not self.design.centred:
+        design, scores = self.design, self.design.times(coef)
+        if not design.centred:
             return scores, self._shifts
-        shifts = best_intercepts(self.loss, self.data, scores, self._shifts)
+        shifts = best_intercepts(self.loss, design, scores, self._shifts, self._unit)
         if self.sides.any():
-            certain = certain_intercepts(self.sides, self.data, scores)
+            certain = certain_intercepts(self.sides, design.data, self.loss.shifted(scores))
             shifts = np.where(self.sides == 0, shifts, certain)
         self._shifts = shifts  # The next search starts here.
-        return scores + self.data.by_entry(shifts), shifts
+        return scores + design.by_entry(shifts), shifts
 
     @cached_property
     def at_zero(self) -> "Expansion":
@@ -71,7 +75,7 @@ class TaskLosses:
     def residual_sizes(self, slopes: Floats) -> Floats:
         """Return the weighted norm of each task's `slopes / weights`."""
         weights = self.loss.weights
-        return np.sqrt(self.data.task_sums(slopes[0] ** 2 / np.where(weights > 0, weights, 1.0)))
+        return np.sqrt(self.design.task_sums(slopes[0] ** 2 / np.where(weights > 0, weights, 1.0)))
 
     def largest_curvature(self) -> float:
         """Return a bound on the Hessian's eigenvalues at any point, which may be infinite."""
@@ -85,16 +89,15 @@ class TaskLosses:
 class QuadraticTaskLosses(TaskLosses):
     """The shortcut for a quadratic loss: centring finds the intercepts, and curvature is fixed."""
 
-    def __init__(self, data: TaskData, loss: Loss, ridge: float, fit_intercept: bool) -> None:
-        self.data, self.ridge, self.loss = data, ridge, loss
-        self.design = TaskDesign(data, loss.weights, centred=fit_intercept)
-        self.means = np.zeros(data.n_tasks)
-        if fit_intercept:
-            firsts = loss.targets[0, data.bounds[:-1]]
-            targets = loss.targets - data.by_entry(firsts)
-            shifts = self.design.task_means(loss.weights * targets[0])
-            self.loss = replace(loss, targets=targets - data.by_entry(shifts))
-            self.means = firsts + shifts
+    def __init__(self, design: TaskDesign, loss: RowLoss, ridge: float) -> None:
+        self.design, self.ridge, self.means = design, ridge, np.zeros(design.data.n_tasks)
+        targets = loss.targets - loss.shifted(np.zeros(1))
+        if design.centred:
+            firsts = targets[0, design.data.bounds[:-1]]
+            targets = targets - design.by_entry(firsts)
+            shifts = design.task_means(loss.weights * targets[0])
+            targets, self.means = targets - design.by_entry(shifts), firsts + shifts
+        self.loss = loss.on(targets, loss.weights)
 
     def __call__(self, coef: Floats) -> "Expansion":
         return _QuadraticExpansion(self, coef)
@@ -104,21 +107,20 @@ class QuadraticTaskLosses(TaskLosses):
 
     @cached_property
     def column_sizes(self) -> Floats:
-        if isinstance(self.curvature, GramCurvature):
-            return np.sqrt(
-                np.resize(np.einsum("ijj->ij", self.curvature.grams), self.design.centres.shape)
-            )
-        return super().column_sizes
+        if is_wide(self.design.data):
+            return super().column_sizes
+        squares = np.einsum("ijj->ij", self.design.grams)
+        return np.sqrt(np.broadcast_to(squares, self.design.centres.shape))
 
     @cached_property
     def curvature(self) -> TaskCurvature:
-        return curvature_of(self.design, self.ridge, same=self.data.same_design)
+        return curvature_of(self.design, self.ridge)
 
 
-def task_losses(data: TaskData, loss: Loss, ridge: float, fit_intercept: bool) -> TaskLosses:
+def task_losses(design: TaskDesign, loss: RowLoss, ridge: float) -> TaskLosses:
     """Return the smooth part in the form that suits the loss."""
     kind = QuadraticTaskLosses if loss.is_quadratic else TaskLosses
-    return kind(data, loss, ridge, fit_intercept)
+    return kind(design, loss, ridge)
 
 
 class Expansion:
@@ -137,7 +139,7 @@ class Expansion:
 
     @property
     def intercept(self) -> Floats:
-        return self._scores[1] - np.vecdot(self.losses.design.centres, self.coef)
+        return self._scores[1] - self.losses.design.at_centres(self.coef)
 
     @cached_property
     def value(self) -> float:
@@ -166,11 +168,27 @@ class Expansion:
         """The curvature in each score."""
         return self.losses.loss.curvature(self.scores).diagonal[0]
 
+    @property
+    def task_bends(self) -> Floats:
+        """The curvature in each task's intercept."""
+        return self.losses.design.task_sums(self.bends)
+
+    @property
+    def anchor_slopes(self) -> Floats:
+        return self.slopes[0, len(self.losses.design.data.y) :]
+
     @cached_property
     def curvature(self) -> TaskCurvature:
-        losses = self.losses
-        design = TaskDesign(losses.data, self.bends, centred=losses.design.centred)
-        return curvature_of(design, losses.ridge)
+        """The Hessian, in which a row on a straight stretch of its loss has a little curvature.
+
+        That is a share of the curvature of the parabola that touches the loss and has minimum 0.
+        """
+        losses, bends = self.losses, self.bends
+        if not bends.all() and (is_straight := (bends == 0) & (self.slopes[0] != 0)).any():
+            heights = 2.0 * losses.loss.weights * losses.loss.row_losses(self.scores)
+            added = DAMPING * self.slopes[0] ** 2
+            bends = np.divide(added, heights, bends.copy(), where=is_straight & (heights > 0))
+        return curvature_of(losses.design.reweighted(bends), losses.ridge)
 
     def absorption_cost(self, forces: Floats) -> float:
         """Bound how far `value(W) + <forces - gradient, W>` can fall below its value at `coef`."""
@@ -185,7 +203,7 @@ class _QuadraticExpansion(Expansion):
         super().__init__(losses, coef)
         if not coef.any():
             self._scores = np.zeros_like(losses.loss.targets), losses.means
-        elif isinstance(losses.curvature, GramCurvature):
+        elif not is_wide(losses.design.data):
             origin, curvature = losses.at_zero, losses.curvature
             gradient = curvature.times(coef) + origin.gradient
             value = origin.value + 0.5 * float(np.vdot(coef, gradient + origin.gradient))
@@ -195,11 +213,15 @@ class _QuadraticExpansion(Expansion):
 
     @property
     def intercept(self) -> Floats:
-        return self.losses.means - np.vecdot(self.losses.design.centres, self.coef)
+        return self.losses.means - self.losses.design.at_centres(self.coef)
 
     @property
     def bends(self) -> Floats:
         return self.losses.loss.weights
+
+    @property
+    def task_bends(self) -> Floats:
+        return self.losses.design.totals
 
     @cached_property
     def curvature(self) -> TaskCurvature:

@@ -13,7 +13,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import PoissonRegressor
 
 from fastpath import MeTaGClassifier, MeTaGRegressor
-from fastpath._metag import cholesky, row_space
+from fastpath._metag import cholesky
+from fastpath._shared.design import row_space
 from validation import verify
 from validation.catalogue import MeTaG
 from validation.catalogue.rivals import check_against_rivals
@@ -172,9 +173,7 @@ def test_the_common_model_is_typical_though_its_scores_saturate():
 def test_the_gap_covers_the_rounding_of_the_mean_row():
     sizes = {"n_tasks": 4, "n_features": 6, "rows": (1, 12), "x_scale": 1e4, "y_scale": 1e8}
     options = {"weighted": True, "strength": 0.001, "task_graph": "weighted", "intercept_l2": 1.0}
-    case = MeTaG(
-        seed=177553, units="pair", n_levels=1, plain_alpha=True, **sizes, **options
-    ).build()
+    case = MeTaG(seed=8, units="pair", n_levels=1, plain_alpha=True, **sizes, **options).build()
     model = case.solve()
     error = abs(model.objective_ - verify(model, **case.data).objective)
     assert 1e-9 * model.objective_ < error <= model.dual_gap_

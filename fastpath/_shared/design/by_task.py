@@ -1,12 +1,15 @@
-"""Each task's rows times that task's coefficients, centred on the fly so that X is not copied."""
+"""Each task's rows times that task's coefficients, centred and scaled without a copy of X."""
 
+from abc import abstractmethod
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from fastpath._shared.arrays import Floats, Ints, read_only
+from fastpath._shared.arrays import EPSILON, Floats, Ints, read_only
 from fastpath._shared.design.base import ENTRIES_PER_CALL, Design
+from fastpath._shared.design.conditioning import accurate_product
 from fastpath._shared.inputs.table import BLOCK_ENTRIES
 from fastpath._shared.inputs.task_data import TaskData
 from fastpath._shared.jit import vector_kernel
@@ -15,76 +18,165 @@ WORTH_CALLING_BLAS = 20_000  # Multiplications in a Gram matrix: fewer cost less
 
 
 class TaskDesign(Design):
-    """The rows `x - centres[i]` of each task i, whose coefficients are `coef[i]`.
+    """Entries that each belong to a task i, and have the score `(x - centres[i]) @ coef[i]`.
 
-    With `centred`, the centres are the weighted means, which eliminates the intercepts.
+    If `centred`, the centres are the tasks' weighted means, which eliminates the intercepts.
     """
 
-    def __init__(self, data: TaskData, weights: Floats, *, centred: bool) -> None:
-        self.data, self.weights, self.centred = data, weights, centred
-        self.totals = data.task_sums(weights)
-        self._X, self._positions = read_only(data.X), read_only(data.positions)
-        size, bounds = 1 + ENTRIES_PER_CALL // data.n_features, data.bounds
-        self._pieces = [bounds.clip(start, start + size) for start in range(0, bounds[-1], size)]
-        self.centres = np.zeros((data.n_tasks, data.n_features))
-        if centred:
-            # Averaging about the first row centres a constant column to exactly zero.
-            self.centres += data.X[data.positions[bounds[:-1]]]
-            self.centres += self.transposed_times(weights[None]) / self._divisors[:, None]
+    data: TaskData
+    centred: bool
+    totals: Floats  # Of each task's weights.
+    scale: Floats  # What each column of X is divided by.
+    is_same: bool  # Whether all tasks have the same rows and weights.
 
-    @cached_property
-    def _divisors(self) -> Floats:
-        return np.where(self.totals > 0, self.totals, 1.0)
+    @property
+    @abstractmethod
+    def grams(self) -> Floats:
+        """The weighted Gram matrix of each task, or just one if `is_same`."""
+
+    @abstractmethod
+    def column_squares(self) -> Floats:
+        """Return the diagonal of each task's Gram matrix."""
+
+    @abstractmethod
+    def roots(self, tasks: slice = slice(None)) -> tuple[Floats, Ints]:
+        """Return these tasks' rows times the roots of their weights, and where each task ends."""
+
+    @abstractmethod
+    def at_centres(self, coef: Floats) -> Floats:
+        """Return `centres[i] @ coef[i]`, rounded as it is in the user's units."""
+
+    @abstractmethod
+    def reweighted(self, weights: Floats) -> "TaskDesign":
+        """Return the same entries under other weights, and so about other centres."""
+
+    @abstractmethod
+    def combined(self, matrix: Floats, origins: Floats) -> "TaskDesign":
+        """Return a copy whose rows are `(x - origins[i]) @ matrix`, x being in the user's units."""
+
+    def task_sums(self, values: Floats) -> Floats:
+        """Sum a value of each entry over each task."""
+        return self.data.task_sums(values)
+
+    def by_entry(self, values: Floats) -> Floats:
+        """Repeat a value of each task for each of its entries."""
+        return self.data.by_entry(values)
 
     def task_means(self, weighted: Floats) -> Floats:
         """Return each task's weighted mean, given each entry's value times its weight."""
-        return self.data.task_sums(weighted) / self._divisors
+        return self.task_sums(weighted) / np.where(self.totals > 0, self.totals, 1.0)
+
+
+class TaskRows(TaskDesign):
+    """The entries of `data`, read from its X."""
+
+    def __init__(
+        self, data: TaskData, weights: Floats, centred: bool, scale: Floats | None = None
+    ) -> None:
+        self.data, self.weights, self.centred = data, weights, centred
+        self.scale = np.ones(data.n_features) if scale is None else scale
+        self.totals = data.task_sums(weights)
+        self._rows = read_only(data.X), read_only(data.positions)
+        size, bounds = 1 + ENTRIES_PER_CALL // data.n_features, data.bounds
+        self._pieces = [bounds.clip(start, start + size) for start in range(0, bounds[-1], size)]
+        self.means = np.zeros((data.n_tasks, data.n_features))  # In the user's units.
+        if centred:
+            # Averaging about the first row centres a constant column to exactly zero.
+            self.means += data.X[data.positions[bounds[:-1]]]
+            self.means += self._sums(weights) / np.where(self.totals > 0, self.totals, 1.0)[:, None]
+        self.centres = self.means / self.scale
+
+    @cached_property
+    def is_same(self) -> bool:  # type: ignore[override]
+        data = self.data
+        return data.same_design and not np.ptp(self.weights.reshape(data.n_tasks, -1), 0).any()
 
     def times(self, coef: Floats) -> Floats:
-        scores = np.empty((1, len(self.weights)))
+        scores, coef = np.empty((1, len(self.weights))), coef / self.scale
         for bounds in self._pieces:
-            _multiply(self._X, self._positions, bounds, self.centres, coef, scores[0])
+            _multiply(*self._rows, bounds, self.means, coef, scores[0])
         return scores
 
     def transposed_times(self, values: Floats) -> Floats:
-        sums = np.zeros_like(self.centres)
+        return self._sums(values[0]) / self.scale
+
+    def _sums(self, values: Floats) -> Floats:
+        sums = np.zeros(self.means.shape)
         for bounds in self._pieces:
-            _multiply_transposed(self._X, self._positions, bounds, self.centres, values[0], sums)
+            _multiply_transposed(*self._rows, bounds, self.means, values, sums)
         return sums
 
     def column_squares(self) -> Floats:
-        """Return the diagonal of each task's Gram matrix."""
-        sums = np.zeros_like(self.centres)
+        sums = np.zeros(self.means.shape)
         for bounds in self._pieces:
-            _add_squares(self._X, self._positions, bounds, self.centres, self.weights, sums)
-        return sums
+            _add_squares(*self._rows, bounds, self.means, self.weights, sums)
+        return sums / self.scale**2
 
-    def roots(self, entries: slice) -> Floats:
-        """Return these entries' rows, each times the square root of its weight."""
-        bounds = self.data.bounds.clip(*entries.indices(len(self.weights))[:2])
+    def roots(self, tasks: slice = slice(None)) -> tuple[Floats, Ints]:
+        first, last, _ = tasks.indices(self.data.n_tasks)
+        bounds = self.data.bounds[first : last + 1]
         roots = np.empty((bounds[-1] - bounds[0], self.data.n_features))
-        _scale_rows(self._X, self._positions, bounds, self.centres, self.weights, roots)
-        return roots
+        _scale_rows(*self._rows, bounds, self.means[first:], self.weights, roots)
+        roots /= self.scale
+        return roots, bounds[1:] - bounds[0]
 
-    def grams(self, n_tasks: int) -> Floats:
-        """Return the weighted Gram matrices of the first `n_tasks` tasks."""
-        d, bounds, rows = self.data.n_features, self.data.bounds, (self._X, self._positions)
-        if bounds[n_tasks] * d * d < WORTH_CALLING_BLAS * n_tasks:
-            grams = np.zeros((n_tasks, d, d))
+    @cached_property
+    def grams(self) -> Floats:
+        d, n_tasks = self.data.n_features, 1 if self.is_same else self.data.n_tasks
+        grams, bounds = np.zeros((n_tasks, d, d)), self.data.bounds[: n_tasks + 1]
+        if bounds[-1] * d * d < WORTH_CALLING_BLAS * n_tasks:
             for piece in self._pieces:
-                _add_grams(*rows, piece, self.centres, self.weights, grams)
-            return grams
-        grams, size = np.empty((n_tasks, d, d)), min(self.data.sizes.max(), 1 + BLOCK_ENTRIES // d)
-        buffer = np.empty((size, d))
-        for task, (first, last) in enumerate(pairwise(bounds[: n_tasks + 1].tolist())):
-            for start in range(first, last, size):
-                own, root = np.array([start, min(start + size, last)]), buffer[: last - start]
-                _scale_rows(*rows, own, self.centres[task:], self.weights, root)
-                if start == first:
-                    np.matmul(root.T, root, out=grams[task])
-                else:
-                    grams[task] += root.T @ root
+                _add_grams(*self._rows, piece, self.means, self.weights, grams)
+        else:
+            size = min(self.data.sizes.max(), 1 + BLOCK_ENTRIES // d)
+            buffer = np.empty((size, d))
+            for task, (first, last) in enumerate(pairwise(bounds.tolist())):
+                for start in range(first, last, size):
+                    own, root = np.array([start, min(start + size, last)]), buffer[: last - start]
+                    _scale_rows(*self._rows, own, self.means[task:], self.weights, root)
+                    if start == first:
+                        np.matmul(root.T, root, out=grams[task])
+                    else:
+                        grams[task] += root.T @ root
+        if (self.scale != 1.0).any():
+            grams /= np.outer(self.scale, self.scale)
         return grams
+
+    def at_centres(self, coef: Floats) -> Floats:
+        return np.vecdot(self.means, coef / self.scale)
+
+    def reweighted(self, weights: Floats) -> "TaskRows":
+        return TaskRows(self.data, weights, self.centred, self.scale)
+
+    def combined(self, matrix: Floats, origins: Floats) -> "TaskRows":
+        data, n_entries = self.data, len(self.weights)
+        n = int(data.sizes[0]) if data.same_design else n_entries
+        units = np.sqrt(self.column_squares().sum(axis=0)) * self.scale
+        X = accurate_product(data.X, data.positions[:n], origins, data.entry_tasks, matrix, units)
+        data = replace(data, X=X, positions=np.arange(n_entries) % n)
+        return TaskRows(data, self.weights, self.centred)
+
+
+def as_one_task(data: TaskData) -> TaskData:
+    """Return the same entries, all in one task."""
+    return replace(data, bounds=data.bounds[[0, -1]])
+
+
+def column_scales(data: TaskData, centred: bool) -> Floats:
+    """Return each column's standard deviation over all entries, or 1 if it is constant."""
+    rows = TaskRows(as_one_task(data), data.weights / data.weights.sum(), centred)
+    spreads = np.sqrt(rows.column_squares()[0])
+    return np.where(spreads > EPSILON * abs(rows.means[0]), spreads, 1.0)
+
+
+def task_scores(data: TaskData, entries: Ints, coef: Floats, intercept: Floats) -> Floats:
+    """Return `x @ coef[i] + intercept[i]` for these sorted entries."""
+    rows = read_only(data.X), read_only(data.positions[entries])
+    bounds, scores = np.searchsorted(entries, data.bounds), np.empty(len(entries))
+    size, origins = 1 + ENTRIES_PER_CALL // data.n_features, np.zeros(coef.shape)
+    for start in range(0, len(entries), size):
+        _multiply(*rows, bounds.clip(start, start + size), origins, coef, scores)
+    return scores + np.repeat(intercept, np.diff(bounds))
 
 
 @vector_kernel

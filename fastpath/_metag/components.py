@@ -1,0 +1,83 @@
+"""The connected components of the task graph, which are solved one by one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fastpath._metag.anchors import anchored
+from fastpath._metag.graph import TaskGraph
+from fastpath._metag.part import Part
+from fastpath._metag.rotation import Rotation
+from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.design.by_task import TaskDesign, TaskRows
+from fastpath._shared.inputs.task_data import TaskData
+from fastpath._shared.losses import RowLoss
+from fastpath._shared.solution import Solution, Stop
+
+
+class Anchor(NamedTuple):
+    """Each task's loss gains `weight / 2 * (row @ w + b - score)^2`."""
+
+    row: Floats
+    score: float
+    weight: float
+
+
+class Component:
+    """Connected `tasks` of `data`, with all that does not depend on the strength of any penalty."""
+
+    def __init__(
+        self,
+        data: TaskData,
+        tasks: Ints,
+        graph: TaskGraph,
+        loss: RowLoss,
+        centred: bool,
+        scale: Floats,
+    ) -> None:
+        self.tasks, self._graph, own = tasks, graph, data.keep_tasks(tasks)
+        shares = own.weights / own.by_entry(data.n_tasks * own.task_sums(own.weights))
+        # Problem (3) has no half before its squares.
+        self._loss = loss.on(own.y[None], (1 + loss.is_half_square) * shares, own.offset)
+        self._rows = TaskRows(own, self._loss.weights, centred, scale)
+        self._rotation: tuple[float, Rotation] | None = None  # The last, by its anchors' weight.
+
+    def terms(self, anchor: Anchor | None) -> tuple[TaskDesign, RowLoss]:
+        """Return the design and the loss of these tasks."""
+        return anchored(self._rows, self._loss, *anchor) if anchor else (self._rows, self._loss)
+
+    def part(self, ridge: float, anchor: Anchor | None = None) -> Part:
+        """Return the problem of these tasks, each with `ridge / 2 * ||w||^2`."""
+        weight = anchor.weight if anchor else 0.0
+
+        def rotate(design: TaskDesign) -> Rotation:
+            if not (known := self._rotation) or known[0] != weight:
+                known = self._rotation = weight, Rotation(design)
+            return known[1]
+
+        return Part(*self.terms(anchor), ridge, self._graph, rotate)
+
+
+def joined(components: Sequence[Component], solutions: Sequence[Solution], tol: float) -> Solution:
+    """Return the solution of all tasks. Only the whole gap counts, not each part's own share."""
+    whole = max(solutions, key=lambda s: (s.stop is not Stop.CONVERGED, s.gap))
+    order = np.argsort(np.concatenate([component.tasks for component in components]))
+    levels = None if whole.detail is None else np.concatenate([s.detail for s in solutions], 1)
+    whole = replace(
+        whole,
+        coef=np.concatenate([s.coef for s in solutions])[order],
+        intercept=np.concatenate([s.intercept for s in solutions])[order],
+        objective=sum(s.objective for s in solutions),
+        gap=sum(s.gap for s in solutions),
+        n_iter=max(s.n_iter for s in solutions),
+        detail=None if levels is None else levels.take(order, 1),
+    )
+    return judged(whole, tol)
+
+
+def judged(solution: Solution, tol: float) -> Solution:
+    """Clear the reason for stopping if the gap is within `tol` after all."""
+    is_forgiven = solution.stop is not Stop.CONVERGED and solution.gap <= tol * solution.objective
+    return replace(solution, stop=Stop.CONVERGED, columns=()) if is_forgiven else solution
