@@ -96,12 +96,12 @@ def test_the_check_of_a_metag_fit():
 
 @pytest.mark.parametrize(("error", "shown", "status"), [(0, "0e+00", 0), (np.nan, "WRONG", 1)])
 def test_only_a_wrong_answer_fails_the_command(error, shown, status, tmp_path, monkeypatch):
-    rows = [Row.unfinished("slow", 5), Row("work", {"gain": Figure(2, at_least=3)}, error, 1e-6)]
+    rows = [Row.unfinished("slow", 5), Row("work", {"gain": Figure(2)}, error, 1e-6)]
     monkeypatch.setitem(SECTIONS["cvxpy"], "metag-fit", lambda options: rows)
-    assert main(["bench", "metag-fit", "--output", str(tmp_path)]) == status
+    assert main(["bench", "metag-fit", "--alone", "--output", str(tmp_path)]) == status
     header, _, slow, work = (tmp_path / "cvxpy.md").read_text().splitlines()
     assert header == "| work | fastpath | gain | error |"
-    assert slow == "| slow | **over 5 s** |  |  |"
-    assert work.startswith("| work |  | **2x** (>= 3) |")
+    assert slow == "| slow | over 5 s |  |  |"
+    assert work.startswith("| work |  | 2x |")
     assert shown in work
     assert json.loads((tmp_path / "bench.json").read_text())[1]["cells"]["gain"]["value"] == 2

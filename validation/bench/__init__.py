@@ -3,6 +3,7 @@
 import argparse
 import json
 import platform
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from functools import partial
@@ -10,35 +11,46 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from fastpath import precompile
 from validation.bench import (
+    calls,
     cores,
     fits,
     lasso,
     out_of_core,
     penalties,
     photo,
-    release,
     scale,
+    searches,
     start_up,
 )
 from validation.bench.options import Options
-from validation.bench.report import Row, Table, plot_curves
+from validation.bench.report import Row, Table, duration
 
 Benchmark = Callable[[Options], Iterable[Row]]
 
 # A section is one table of docs/performance.md.
 SECTIONS: dict[str, dict[str, Benchmark]] = {
-    "lasso": {f"lasso-{name}": partial(lasso.without_graph, name) for name in lasso.LASSO_CASES},
-    "grid": {f"grid-{name}": partial(lasso.on_grid, name) for name in lasso.GRID_TARGETS},
-    "cvxpy": {"metag-fit": fits.metag_fit, "psi-fit": fits.psi_fit},
-    "release-1": {
-        "psi-dense": release.psi_dense,
-        "psi-classes": release.psi_classes,
-        "dense-prox": release.dense_prox,
-        "metag-clustering": release.metag_clustering,
-        "panels-cv": release.panels_cv,
-        "scanb-cv": release.scanb_cv,
+    "searches": {
+        **{name: partial(searches.on_tumours, name) for name in searches.TUMOUR_CASES},
+        "sparse-search": searches.on_sparse_grid,
     },
+    "calls": {
+        "panels": calls.panels,
+        "stability": calls.stability,
+        "phi-search": calls.phi_search,
+        "losses": calls.losses,
+        "inputs": calls.inputs,
+        "warm-start": calls.warm_start,
+        "psi-dense": calls.psi_dense,
+        "psi-classes": calls.psi_classes,
+        "metag-clustering": calls.metag_clustering,
+    },
+    "lasso": {f"lasso-{name}": partial(lasso.without_graph, name) for name in lasso.LASSO_CASES},
+    "grid": {f"grid-{name}": partial(lasso.on_grid, name) for name in lasso.GRID_CASES},
+    "cvxpy": {"metag-fit": fits.metag_fit, "psi-fit": fits.psi_fit},
+    "serving": {"load-and-predict": start_up.serving},
+    "start-up": {"compile": start_up.start_up},
     "prox": {
         "psi-patches": partial(penalties.prox_on_patches, True),
         "psi-scale-free": partial(penalties.prox_on_scale_free, True),
@@ -61,17 +73,16 @@ SECTIONS: dict[str, dict[str, Benchmark]] = {
         "ontology": scale.ontology,
     },
     "dask": {"parquet": out_of_core.parquet},
-    "relative": {
-        "metag-path": fits.metag_path,
-        "task-tree": fits.task_tree,
-        "genes": penalties.prox_on_genes,
-        "logistic-path": lasso.on_tumours,
-    },
     "cores": {"cores": cores.two_cores},
     "photo": {"photo": photo.photo},
-    "start-up": {"start-up": start_up.start_up},
 }
-NEED_DATA = {"panels-cv", "scanb-cv", "ontology", "genes", "logistic-path"}
+NEED_DATA = {*searches.TUMOUR_CASES, "panels", "stability", "phi-search", "ontology"}
+# These take over half an hour in all, so they run only if they, their section or "all" is named.
+LONG = {
+    *("lasso-sparse-squared", "lasso-sparse-logistic", "grid-sparse22500-logistic"),
+    *(name for section in ("prox", "scale", "memory", "dask") for name in SECTIONS[section]),
+    "photo",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -80,49 +91,58 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "names",
         nargs="*",
-        default="all",
-        choices=["all", *SECTIONS, *(name for names in SECTIONS.values() for name in names)],
+        default="short",
+        choices=[
+            "short",
+            "all",
+            *SECTIONS,
+            *(name for names in SECTIONS.values() for name in names),
+        ],
         metavar="NAME",
-        help=f"sections or single benchmarks to run (default: all): {listing}",
+        help=f"sections or benchmarks; by default the short ones: {listing}",
     )
     parser.add_argument("--data", type=Path, help="the folder of data sets (docs/data.md)")
     parser.add_argument("--output", type=Path, default=Path("results"), help="default: results")
     parser.add_argument(
         "--limit",
         type=float,
-        default=100.0,
+        default=60.0,
         metavar="SECONDS",
-        help="stop a fit of the sections lasso, grid and release-1 after so long (default: 100)",
+        help="stop a fit in the first four sections after so long (default: 60)",
     )
     parser.add_argument(
-        "--alone", action="store_true", help="in those sections, time and check only fastpath"
+        "--alone",
+        action="store_true",
+        help="there, leave out the peers",
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """Print and save the figures. A wrong answer gives status 1; a missed target does not."""
+    """Print and save the figures. A wrong answer gives status 1."""
     options = Options(arguments.data, arguments.output, arguments.limit, arguments.alone)
     options.output.mkdir(parents=True, exist_ok=True)
-    asked = {"all"} if arguments.names == "all" else set(arguments.names)
+    asked = {"short"} if arguments.names == "short" else set(arguments.names)
+    if not options.alone:
+        precompile()
 
     print(f"Python {platform.python_version()} on {platform.platform()}")
-    rows, left_out = [], []
+    rows, left_out, start = [], [], time.perf_counter()
     with threadpool_limits(1):
         for section, benchmarks in SECTIONS.items():
             table = Table(options.output / f"{section}.md")
-            for name in [name for name in benchmarks if asked & {"all", section, name}]:
+            for name, benchmark in benchmarks.items():
+                if not asked & {"all", section, name} and ("short" not in asked or name in LONG):
+                    continue
                 if name in NEED_DATA - asked and not options.data:
                     left_out.append(name)
                     continue
-                for row in benchmarks[name](options):
+                for row in benchmark(options):
                     table.add(row)
                     rows.append(row)
 
     (options.output / "bench.json").write_text(json.dumps(list(map(asdict, rows)), indent=1))
-    if curves := [row.curve for row in rows if row.curve]:
-        plot_curves(curves, options.output / "bench.png")
-    n_wrong, n_missed = sum(not r.correct for r in rows), sum(not r.on_target for r in rows)
-    print(f"\nWrong answers: {n_wrong}. Missed targets: {n_missed}. Saved in {options.output}.")
+    n_wrong, elapsed = sum(not row.correct for row in rows), duration(time.perf_counter() - start)
+    print(f"\nWrong answers: {n_wrong}. Took {elapsed}. Saved in {options.output}.")
     if left_out:
         print(f"Not run without --data: {', '.join(left_out)}.")
     return int(n_wrong > 0)

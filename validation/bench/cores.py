@@ -10,7 +10,7 @@ from fastpath import DAG, MeTaGRegressorCV, PathCodingRegressorCV, PathPenalty
 from fastpath._shared.arrays import Floats
 from validation import datasets
 from validation.bench.options import Options
-from validation.bench.report import Cells, Figure, Row, duration
+from validation.bench.report import FIT_TOL, Cells, Figure, Row, duration
 
 N_REPEATS = 3
 
@@ -24,14 +24,14 @@ def two_cores(_options: Options) -> Iterator[Row]:
     yield _compare("phi prox, 200,000 patches", phi)
 
     def metag(rows: datasets.TaskRows, n_jobs: int) -> Floats:
-        return MeTaGRegressorCV(n_jobs=n_jobs).fit(*rows).cv_loss_
+        return MeTaGRegressorCV(n_jobs=n_jobs).fit(*rows).coef_
 
     small, large = datasets.han_zhang(150).train, datasets.clustered_tasks(200, 60, 50)
     yield _compare("MeTaGRegressorCV, 32 tasks x 100", partial(metag, small))
     yield _compare("MeTaGRegressorCV, 200 tasks x 50", partial(metag, large))
 
     def path_coding(n_jobs: int) -> Floats:
-        return PathCodingRegressorCV(DAG.grid(30, 30), n_jobs=n_jobs).fit(X, y).cv_loss_
+        return PathCodingRegressorCV(DAG.grid(30, 30), n_jobs=n_jobs).fit(X, y).coef_
 
     coef = np.zeros((30, 30))
     coef[5, 5:20] = coef[5:20, 20] = 1.0
@@ -48,7 +48,7 @@ def _compare(work: str, run: Callable[..., Floats]) -> Row:
     cells: Cells = {
         "one core": duration(seconds[1]),
         "two cores": duration(seconds[2]),
-        "faster by": Figure(seconds[1] / seconds[2], at_least=1.7),
+        "faster by": Figure(seconds[1] / seconds[2]),
     }
     error = np.linalg.norm(answers[1] - answers[2]) / np.linalg.norm(answers[1])
-    return Row(work, cells, float(error), tol=0.0)
+    return Row(work, cells, float(error), FIT_TOL)

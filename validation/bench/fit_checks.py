@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial.distance import pdist
 from scipy.special import entr, log_softmax, softmax
 
@@ -75,6 +76,26 @@ def psi_error(
     if loss == "squared":
         return float(1 - np.mean(residuals * (y[:, None] - residuals / 2)) / primal)
     return float(1 - entr(observed - residuals).sum() / len(y) / primal)
+
+
+def fitted_psi_error(model: Any, X: Any, y: np.ndarray, loss: str) -> float:
+    """The same for a fitted estimator with no covariates, in the units in which it was solved."""
+    scale, columns = getattr(model, "scale_", np.ones(X.shape[1])), model.node_columns_
+    X, coef = (X @ sparse.diags_array(1 / scale))[:, columns], (model.coef_ * scale)[..., columns]
+    gamma = model.gamma_ if hasattr(model, "gamma_") else model.gamma
+    alpha = model.alpha_ if hasattr(model, "alpha_") else model.alpha
+    return psi_error(PathChecker(model.dag_, gamma), X, y, loss, alpha, coef, model.intercept_)
+
+
+def own_error(model: Any) -> float:
+    """The relative duality gap that a model reports."""
+    return float(model.dual_gap_ / abs(model.objective_))
+
+
+def cox_loss(scores: Floats, y: Any) -> float:
+    """Minus Breslow's log partial likelihood of records (event, time), over their number."""
+    at_risk = y.time >= y.time[y.event, None]
+    return float(np.sum(np.log(at_risk @ np.exp(scores)) - scores[y.event]) / len(y))
 
 
 def _of_each_class(scores: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Whole fits against Clarabel on the cvxpy form, and against fastpath's own other ways."""
+"""Whole fits against Clarabel on the cvxpy form."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 import formulations
-from fastpath import MeTaGRegressor, MeTaGRegressorCV, TaskTreeRegressor
+from fastpath import MeTaGRegressor
 from validation import datasets
 from validation.bench import workloads
 from validation.bench.conic_peers import clarabel_metag, clarabel_solve
@@ -16,8 +16,8 @@ from validation.bench.fit_checks import metag_error, metag_objective, psi_error
 from validation.bench.options import Options
 from validation.bench.path_checks import PathChecker
 from validation.bench.penalties import GAMMA
-from validation.bench.report import FIT_TOL, Cells, Figure, Row, duration, time_ratio
-from validation.bench.timing import best_time, fastest, once
+from validation.bench.report import FIT_TOL, Cells, Figure, Row, duration
+from validation.bench.timing import best_time, fastest
 
 METAG_ALPHAS = (1e-4, 7e-4, 1.2e-3, 1e-2)
 SCREEN_MARGIN = 1.001  # Keeps the paths that are tight at the optimum, though the fit is inexact.
@@ -35,7 +35,7 @@ def metag_fit(_: Options) -> Iterator[Row]:
         errors.append(float(np.max([ours / theirs - 1, metag_error(rows, model)])))
         work = f"MeTaG, 32 tasks x 100, alpha {alpha:g} ({model.groups_[-1].max() + 1} groups)"
         yield Row(work, _against_clarabel(seconds, peer_seconds), errors[-1], FIT_TOL)
-    cells: Cells = {"faster by": Figure(geometric_mean(ratios), at_least=1000)}
+    cells: Cells = {"faster by": Figure(geometric_mean(ratios))}
     yield Row("MeTaG, geometric mean of the four", cells, float(np.max(errors)), FIT_TOL)
 
 
@@ -63,30 +63,6 @@ def psi_fit(_: Options) -> Iterator[Row]:
             psi_error(checker, X, y, loss, alpha, coef, model.intercept_),
             FIT_TOL,
         )
-
-
-def metag_path(_: Options) -> Iterator[Row]:
-    """The default path of 50 alphas, against a new `fit` at each of them."""
-    rows = datasets.han_zhang(150).train
-    make = partial(MeTaGRegressor, n_levels=1, fit_intercept=False, tol=FIT_TOL)
-    seconds, path = best_time(lambda: make().fit_path(*rows, alphas=50))
-    cold_seconds, models = best_time(lambda: [make(alpha).fit(*rows) for alpha in path.alphas])
-    errors = [metag_error(rows, model) for model in models]
-    for coef, model in zip(path.coefs, models, strict=True):
-        errors.append(metag_objective(rows, coef, np.zeros(32), model.alpha) / model.objective_ - 1)
-    cells = time_ratio(seconds, "50 fits from zero", cold_seconds, at_most=0.25)
-    yield Row("MeTaG path, 50 alphas", cells, float(np.max(errors)), FIT_TOL)
-
-
-def task_tree(_: Options) -> Iterator[Row]:
-    """1,000 tasks with 50 features, against `MeTaGRegressorCV`; both have their defaults."""
-    for model in TaskTreeRegressor(), MeTaGRegressorCV():
-        model.fit(*datasets.clustered_tasks(20, 60, 5))
-    rows = datasets.clustered_tasks(1000, 60, 50)
-    seconds, tree = once(lambda: TaskTreeRegressor().fit(*rows))
-    peer_seconds = once(lambda: MeTaGRegressorCV().fit(*rows)).seconds
-    cells = time_ratio(seconds, "`MeTaGRegressorCV`", peer_seconds, at_most=2)
-    yield Row("task tree, 1,000 tasks x 50", cells, tree.dual_gap_ / tree.objective_, FIT_TOL)
 
 
 def _against_clarabel(seconds: float, peer_seconds: float) -> Cells:

@@ -20,7 +20,6 @@ from validation.datasets.public import Folder
 class Case(NamedTuple):
     """`check` takes what `solve` returned, and gives its relative error and a description."""
 
-    size: int
     input_bytes: int
     solve: Callable[[], Any]
     check: Callable[[Any], tuple[float, str]]
@@ -32,7 +31,7 @@ def all_pairs(strength: float, n_tasks: int) -> Case:
     random, differs = np.random.default_rng(0), np.arange(n_tasks) % 10 == 0
     coef = random.standard_normal(50) + differs[:, None] * random.standard_normal((n_tasks, 50))
     rows = datasets.draw_rows(coef, 100, 1.0, random)
-    return _metag_case(n_tasks * (n_tasks - 1) // 2, rows, strength / n_tasks**2)
+    return _metag_case(rows, strength / n_tasks**2)
 
 
 def neighbours(strength: float, n_tasks: int) -> Case:
@@ -42,7 +41,7 @@ def neighbours(strength: float, n_tasks: int) -> Case:
     regions = (3 * places).astype(int) @ [3, 1]
     rows = datasets.draw_rows(random.standard_normal((9, 10))[regions], 15, 1.0, random)
     graph = workloads.neighbour_graph(places)
-    return _metag_case(graph.nnz // 2, rows, strength / n_tasks, graph)
+    return _metag_case(rows, strength / n_tasks, graph)
 
 
 def many_rows(n_rows: int) -> Case:
@@ -50,12 +49,12 @@ def many_rows(n_rows: int) -> Case:
     random = np.random.default_rng(0)
     X, tasks = random.standard_normal((n_rows, 20)), random.integers(100, size=n_rows)
     y = X @ random.standard_normal(20) + X[:, 0] * (tasks % 10) + random.standard_normal(n_rows)
-    return _metag_case(n_rows, datasets.TaskRows(X, y, tasks), 1e-5)
+    return _metag_case(datasets.TaskRows(X, y, tasks), 1e-5)
 
 
 def many_features(n_features: int) -> Case:
     """100 tasks of 30 rows each."""
-    return _metag_case(n_features, datasets.clustered_tasks(100, 30, n_features), 1e-3)
+    return _metag_case(datasets.clustered_tasks(100, 30, n_features), 1e-3)
 
 
 def large_tree(n_tasks: int) -> Case:
@@ -66,7 +65,7 @@ def large_tree(n_tasks: int) -> Case:
         sizes = ", ".join(f"{size:,}" for size in tree.groups_.max(axis=1) + 1)
         return tree.dual_gap_ / tree.objective_, f"groups by level: {sizes}"
 
-    return Case(n_tasks, rows.X.nbytes, lambda: TaskTreeRegressor().fit(*rows), check, FIT_TOL)
+    return Case(rows.X.nbytes, lambda: TaskTreeRegressor().fit(*rows), check, FIT_TOL)
 
 
 def large_prox(convex: bool, n_nodes: int) -> Case:
@@ -89,7 +88,7 @@ def grid_prox(side: int) -> Case:
 def dense_fit(side: int) -> Case:
     """Least squares with psi on a square grid, at an alpha that lets much of the noise in."""
     X, y, dag = workloads.dense_solution(side)
-    return _psi_case(dag.n_nodes, X, y, PathCodingRegressor(dag, workloads.DENSE_ALPHA, GAMMA))
+    return _psi_case(X, y, PathCodingRegressor(dag, workloads.DENSE_ALPHA, GAMMA))
 
 
 def ontology_fit(folder: Folder, n_rows: int) -> Case:
@@ -105,26 +104,26 @@ def ontology_fit(folder: Folder, n_rows: int) -> Case:
         coef[terms], terms = 1.0, parent[terms]
     y = X @ coef + 0.5 * random.standard_normal(n_rows)
     model = PathCodingRegressor(dag, gamma=GAMMA)
-    return _psi_case(n_rows, X, y, model.set_params(alpha=0.25 * model.alpha_max(X, y)))
+    return _psi_case(X, y, model.set_params(alpha=0.25 * model.alpha_max(X, y)))
 
 
-def _psi_case(size: int, X: Any, y: Floats, model: Any) -> Case:
+def _psi_case(X: Any, y: Floats, model: Any) -> Case:
     def check(model: Any) -> tuple[float, str]:
         solution = model.alpha, model.coef_, model.intercept_
         error = psi_error(PathChecker(model.dag, GAMMA), X, y, "squared", *solution)
         return error, f"{np.count_nonzero(model.coef_):,} non-zeros"
 
-    return Case(size, X.data.nbytes, lambda: model.fit(X, y), check, FIT_TOL)
+    return Case(X.data.nbytes, lambda: model.fit(X, y), check, FIT_TOL)
 
 
-def _metag_case(size: int, rows: datasets.TaskRows, alpha: float, graph: Any = None) -> Case:
+def _metag_case(rows: datasets.TaskRows, alpha: float, graph: Any = None) -> Case:
     def solve() -> MeTaGRegressor:
         return MeTaGRegressor(alpha, n_levels=1, task_graph=graph, tol=FIT_TOL).fit(*rows)
 
     def check(model: MeTaGRegressor) -> tuple[float, str]:
         return metag_error(rows, model), f"{model.groups_[-1].max() + 1:,} groups"
 
-    return Case(size, rows.X.nbytes, solve, check, FIT_TOL)
+    return Case(rows.X.nbytes, solve, check, FIT_TOL)
 
 
 def _prox_case(dag: DAG, convex: bool, alpha: float) -> Case:
@@ -137,4 +136,4 @@ def _prox_case(dag: DAG, convex: bool, alpha: float) -> Case:
         error = PathChecker(dag, GAMMA).prox_error(u, w, alpha, convex)
         return error, f"{np.mean(w != 0):.1%} non-zeros"
 
-    return Case(dag.n_arcs, dag.edges.nbytes, solve, check, PROX_TOL)
+    return Case(dag.edges.nbytes, solve, check, PROX_TOL)

@@ -24,6 +24,14 @@ Peer = Callable[[Any, np.ndarray, str, Floats, float], Any]
 UNLIMITED = 10**6  # Iterations.
 
 
+def import_peers() -> None:
+    """Import them now, so that no timed call pays for it."""
+    # Or importing adelie ties this process, and all that it starts, to one core.
+    os.environ.setdefault("OMP_PROC_BIND", "false")
+    for module in "adelie", "celer":
+        import_module(module)
+
+
 def fastest_peer(
     X: Any, y: np.ndarray, loss: str, alphas: Floats, reference: Floats, limit: float
 ) -> Timed[str]:
@@ -32,10 +40,7 @@ def fastest_peer(
     The peers take turns under a time limit that grows, and then is the best time so far, so that
     no slow one holds up the race.
     """
-    # Or importing adelie ties this process, and all that it starts, to one core.
-    os.environ.setdefault("OMP_PROC_BIND", "false")
-    for module in "adelie", "celer":
-        import_module(module)  # Here, so that no timed call pays for it.
+    import_peers()
     enough = _objectives(X, y, loss, alphas, reference) * (1 + FIT_TOL)
     untried = {name: list(tolerances) for name, (_, tolerances) in PEERS.items()}
     for seconds in limit / np.array([64, 16, 4, 1]):

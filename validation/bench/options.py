@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Options(NamedTuple):
-    """`limit` is the CPU seconds after which a long fit is stopped. `alone` skips the rivals."""
+    """`limit` is the CPU seconds after which a long fit is stopped. `alone` skips the peers."""
 
     data: Path | None
     output: Path

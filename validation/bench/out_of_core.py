@@ -14,7 +14,6 @@ from validation.bench.report import FIT_TOL, Cells, Figure, Row, duration
 from validation.bench.timing import in_fresh_process, peak_bytes
 
 N_FILES, ROWS_A_FILE, N_SHOPS, N_FEATURES, N_GROUPS = 100, 1_000_000, 200, 5, 4
-PEAK_TARGET_GB = 2
 
 
 def parquet(_: Options) -> Iterator[Row]:
@@ -35,7 +34,8 @@ def fit_files(n_files: int, rows_a_file: int) -> list[Row]:
         dd.from_map(_sales, range(n_files), n_rows=rows_a_file).to_parquet(folder)
         sales, rows = dd.read_parquet(folder), []
         X = sales.drop(columns="y")
-        for model in MeTaGRegressorCV(task_column="shop"), TaskTreeRegressor(task_column="shop"):
+        search = MeTaGRegressorCV(task_column="shop", l2=0, intercept_l2=0)
+        for model in search, TaskTreeRegressor(task_column="shop"):
             start = time.perf_counter()
             model.fit(X, sales.y)
             cells: Cells = {"time": duration(time.perf_counter() - start)}
@@ -43,7 +43,7 @@ def fit_files(n_files: int, rows_a_file: int) -> list[Row]:
                 ("client", peak_bytes()),
                 ("worker", max(client.run(peak_bytes).values())),
             ):
-                cells[f"{name}'s peak"] = Figure(peak / 1e9, " GB", at_most=PEAK_TARGET_GB)
+                cells[f"{name}'s peak"] = Figure(peak / 1e9, " GB")
             error = model.dual_gap_ / model.objective_
             if isinstance(model, MeTaGRegressorCV):
                 error += abs(_objective(model, sales) / model.objective_ - 1)
@@ -68,4 +68,4 @@ def _objective(model: Any, sales: Any) -> float:
     errors = sales.assign(loss=(model.predict(sales.drop(columns="y")) - sales.y) ** 2)
     losses = errors.groupby("shop").loss.mean().compute()
     strength = model.alpha_ / model.level_ratio ** (model.n_levels - 1)
-    return float(losses.mean() + strength * pdist(model.coef_).sum())
+    return float(losses.mean() + strength * pdist(model.coef_ * model.scale_).sum())

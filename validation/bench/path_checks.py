@@ -1,16 +1,16 @@
 """Checks of a prox at sizes beyond the oracle, and the pass over the arcs that is its floor.
 
-The solver is trusted for nothing: its flow is only a witness, which is checked and priced here.
+The solver is trusted for nothing: its paths are only a witness, which is checked and priced here.
 """
 
 from functools import cached_property
 
+import numba
 import numpy as np
+from scipy import sparse
 
 from fastpath import DAG, PathPenalty
-from fastpath._pathcoding.dag_order import adjacency_matrix
 from fastpath._shared.arrays import Bools, Floats, Ints
-from fastpath._shared.jit import kernel
 from validation.bench import flow_peers
 from validation.bench.timing import best_time
 
@@ -26,7 +26,7 @@ class PathChecker:
         self._rank = np.argsort(dag.topological_order)
         self._ranked_edges = self._rank[dag.edges]
         self._predecessors = self._neighbours(self._ranked_edges[:, ::-1])
-        self._arc_keys = np.sort(dag.edges @ [dag.n_nodes, 1])
+        self._arc_keys = dag.edges @ [dag.n_nodes, 1]
 
     @cached_property
     def _penalty(self) -> PathPenalty:
@@ -37,24 +37,20 @@ class PathChecker:
         return best_time(lambda: _best_sums(*self._predecessors, u)).seconds
 
     def cover_cost(self, w: Floats, convex: bool) -> float:
-        """An upper bound on psi(w) or phi(w), from the flows that the solver puts on the arcs.
+        """An upper bound on psi(w) or phi(w), from the paths that the solver lists.
 
-        Any such flows make a cover, once each node starts and stops as much as it still needs.
+        What they leave uncovered of a node is priced as a path of its own.
         """
         demand = np.abs(w) if convex else 1.0 * (w != 0)
-        if self.gamma == 0:
+        if self.gamma == 0 or not demand.any():
             return float(demand.sum())
-        p, penalty = self.dag.n_nodes, self._penalty
-        flow, unit = penalty._cover(demand)
-        used = np.flatnonzero(flow.arc_flow > 0)
-        network, amounts = penalty._network, unit * flow.arc_flow[used]
-        tails, heads = penalty._order[network.tail[used]], penalty._order[network.head[used]]
-        keys = tails * p + heads
-        if (self._arc_keys.take(self._arc_keys.searchsorted(keys), mode="clip") != keys).any():
+        paths, weights = zip(*self._penalty.paths(demand), strict=True)
+        nodes, lengths = np.concatenate(paths), np.array(list(map(len, paths)))
+        arcs = np.delete(nodes[:-1] * self.dag.n_nodes + nodes[1:], lengths.cumsum()[:-1] - 1)
+        if min(weights) < 0 or not np.isin(arcs, self._arc_keys).all():
             return np.inf
-        entering, leaving = (np.bincount(ends, amounts, p) for ends in (heads, tails))
-        through = np.max([demand, entering, leaving], axis=0)
-        return float(through.sum() + self.gamma * (through - entering).sum())
+        uncovered = demand - np.bincount(nodes, np.repeat(weights, lengths), len(demand))
+        return float((self.gamma + lengths) @ weights + (self.gamma + 1) * uncovered.clip(0).sum())
 
     def prox_error(
         self, u: Floats, w: Floats, alpha: float, convex: bool, peer: float | None = None
@@ -104,12 +100,12 @@ class PathChecker:
         return inside + 0.5 * float(np.sum(u[~useful] ** 2))
 
     def _neighbours(self, edges: Ints) -> tuple[Ints, Ints]:
-        matrix = adjacency_matrix(edges, self.dag.n_nodes)
+        matrix = sparse.csr_array((np.ones(len(edges)), tuple(edges.T)), (self.dag.n_nodes,) * 2)
         # Unsigned indices spare the kernel a test for negative ones.
         return matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32)
 
 
-@kernel
+@numba.njit
 def _best_sums(first_arc: Ints, tails: Ints, gains: Floats) -> Floats:
     """The largest sum of gains over the paths that end at each node. Tails precede their heads."""
     best = np.empty(len(gains))

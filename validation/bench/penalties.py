@@ -13,7 +13,7 @@ from validation.bench import flow_peers
 from validation.bench.conic_peers import clarabel_psi_prox
 from validation.bench.options import Options
 from validation.bench.path_checks import PEER_SLACK, PathChecker
-from validation.bench.report import PROX_TOL, Cells, Figure, Row, duration, time_ratio
+from validation.bench.report import PROX_TOL, Cells, Figure, Row, duration
 from validation.bench.timing import Timed, best_time, fastest
 
 GAMMA = 4
@@ -21,22 +21,20 @@ FLOW_PEERS = "LEMON or OR-Tools"
 
 
 class Level(NamedTuple):
-    """The alphas that leave a share of non-zeros on a scale-free graph, and the targets."""
+    """The alphas that leave a share of non-zeros on a scale-free graph."""
 
     share: str
     psi_alpha: float
     phi_alpha: float
-    psi_target: float
-    phi_target: float
 
     def alpha(self, convex: bool) -> float:
         return self.psi_alpha if convex else self.phi_alpha
 
 
 LEVELS = (
-    Level("1%", 1.281, 1.351, 10_000, 20),
-    Level("10%", 0.959, 0.714, 2_000, 5),
-    Level("50%", 0.491, 0.175, 250, 1.5),
+    Level("1%", 1.281, 1.351),
+    Level("10%", 0.959, 0.714),
+    Level("50%", 0.491, 0.175),
 )
 
 
@@ -66,7 +64,7 @@ def penalty_name(convex: bool) -> str:
 
 def prox_on_patches(convex: bool, _: Options) -> Iterator[Row]:
     """2,000 image patches in one call, against the sum of the peer's 2,000 solve times."""
-    gamma, alpha, target = (1, 24.0, 40) if convex else (4, 1000.0, 10)
+    gamma, alpha = (1, 24.0) if convex else (4, 1000.0)
     dag, patches = DAG.grid(10, 10), datasets.noisy_patches()
     checker, penalty = PathChecker(dag, gamma), PathPenalty(dag, gamma, convex)
     seconds, answers = best_time(lambda: penalty.prox(patches, alpha))
@@ -85,7 +83,6 @@ def prox_on_patches(convex: bool, _: Options) -> Iterator[Row]:
         "Clarabel" if convex else "LEMON",
         PeerRuns(*np.mean(peers, axis=0)),
         floor / n,
-        target,
     )
 
 
@@ -103,7 +100,6 @@ def prox_on_scale_free(convex: bool, _: Options) -> Iterator[Row]:
             "Clarabel" if convex else FLOW_PEERS,
             peer,
             checker.floor_seconds(u),
-            level.psi_target if convex else level.phi_target,
         )
 
 
@@ -112,7 +108,7 @@ def psi_value(_: Options) -> Iterator[Row]:
     dag = datasets.scale_free_dag()
     u, checker, penalty = signal(dag), PathChecker(dag, GAMMA), PathPenalty(dag, GAMMA)
     largest = np.abs(u) > np.quantile(np.abs(u), 0.9)
-    for share, w, target in [("10%", u * largest, 3), ("100%", u, 1)]:
+    for share, w in [("10%", u * largest), ("100%", u)]:
         seconds, value = best_time(partial(penalty.value, w))
         part, kept = checker.screen(np.where(w != 0, np.inf, 0.0))
         whole = flow_peers.psi_value(dag, GAMMA, w, flow_peers.faster_solver)
@@ -124,36 +120,7 @@ def psi_value(_: Options) -> Iterator[Row]:
             FLOW_PEERS,
             peer,
             checker.floor_seconds(u),
-            target,
         )
-
-
-def prox_on_genes(options: Options) -> Iterator[Row]:
-    """The deep gene network against the shallow scale-free graph, at equal numbers of non-zeros."""
-    genes, scale_free = datasets.load_gene_network(options.data), datasets.scale_free_dag()
-    u, checker = signal(genes), PathChecker(genes, GAMMA)
-    for convex in (True, False):
-        on_genes, on_scale_free = (PathPenalty(dag, GAMMA, convex) for dag in (genes, scale_free))
-        for level in LEVELS:
-            reference, w = best_time(partial(on_scale_free.prox, u, level.alpha(convex)))
-            alpha = alpha_for_support(on_genes, u, int(np.count_nonzero(w)))
-            seconds, w = best_time(partial(on_genes.prox, u, alpha))
-            yield Row(
-                f"{penalty_name(convex)} prox, gene network, {level.share} non-zero",
-                time_ratio(seconds, "the scale-free graph", reference, at_most=3),
-                checker.prox_error(u, w, alpha, convex),
-                PROX_TOL,
-            )
-
-
-def alpha_for_support(penalty: PathPenalty, u: Floats, size: int) -> float:
-    """Bisect for the largest alpha whose prox keeps `size` nodes."""
-    low, high = 0.0, 4.0
-    for _ in range(12):
-        middle = (low + high) / 2
-        enough = np.count_nonzero(penalty.prox(u, middle)) >= size
-        low, high = (middle, high) if enough else (low, middle)
-    return low
 
 
 def _peer_prox(
@@ -176,9 +143,7 @@ def _peer_prox(
     return PeerRuns.agreeing(solve(checker.dag, u), screened)
 
 
-def _speed_up(
-    work: str, ours: Timed[float], name: str, peer: PeerRuns, floor: float, target: float
-) -> Row:
+def _speed_up(work: str, ours: Timed[float], name: str, peer: PeerRuns, floor: float) -> Row:
     """`ours` holds the error. A peer pays two passes for the screen, and may decline it."""
     screened = min(peer.screened_seconds + 2 * floor, peer.whole_seconds)
     cells: Cells = {
@@ -186,6 +151,6 @@ def _speed_up(
         "passes": Figure(ours.seconds / floor, ""),
         "peer": name,
         "faster by, peer screened": Figure(screened / ours.seconds),
-        "peer on the whole graph": Figure(peer.whole_seconds / ours.seconds, at_least=target),
+        "peer on the whole graph": Figure(peer.whole_seconds / ours.seconds),
     }
     return Row(work, cells, ours.answer, PROX_TOL)

@@ -19,7 +19,7 @@ def photo(_: Options) -> Iterator[Row]:
     cells: Cells = {
         "wall clock": duration(seconds),
         "cores busy": f"{cpu_seconds / seconds:.1f}",
-        "peak": Figure(peak / 1e9, " GB", at_most=2),
+        "peak": Figure(peak / 1e9, " GB"),
     }
     yield Row("`denoise_image`, 4,000 x 6,000 x 3, phi", cells, error, 0.0)
 

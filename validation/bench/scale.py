@@ -11,18 +11,15 @@ from validation.bench import large_cases
 from validation.bench.large_cases import Case
 from validation.bench.options import Options
 from validation.bench.penalties import penalty_name
-from validation.bench.report import Cells, Curve, Figure, Row, duration
+from validation.bench.report import Cells, Figure, Row, duration
 from validation.bench.timing import fastest, in_fresh_process, once, peak_bytes
 
 Maker = Callable[[int], Case]
-
-GROWTH_TARGET, PEAK_TARGET_GB = 20, 4
 
 
 class Measurement(NamedTuple):
     """`peak_bytes` is the whole process, data included. `copies` of X are what the solver adds."""
 
-    size: int
     seconds: float
     peak_bytes: int
     copies: float | None
@@ -32,7 +29,7 @@ class Measurement(NamedTuple):
 
     @property
     def cells(self) -> Cells:
-        peak = Figure(self.peak_bytes / 1e9, " GB", at_most=PEAK_TARGET_GB)
+        peak = Figure(self.peak_bytes / 1e9, " GB")
         return {"time": duration(self.seconds), "peak": peak}
 
 
@@ -101,10 +98,9 @@ def _growth(work: str, make: Maker, tenth: int, full: int) -> Row:
     work = f"{work} ({large.description})"
     cells: Cells = large.cells | {
         "a tenth of the size": duration(small.seconds),
-        "growth": Figure(large.seconds / small.seconds, at_most=GROWTH_TARGET),
+        "growth": Figure(large.seconds / small.seconds),
     }
-    curve = Curve(work, [small.size, large.size], [small.seconds, large.seconds])
-    return Row(work, cells, float(np.max([small.error, large.error])), large.tol, curve)
+    return Row(work, cells, float(np.max([small.error, large.error])), large.tol)
 
 
 def _allocation(work: str, make: Maker, size: int) -> Row:
@@ -123,4 +119,4 @@ def _measure(make: Maker, size: int, warm_up_size: int, trace: bool = False) -> 
         case.solve()
         copies = tracemalloc.get_traced_memory()[1] / case.input_bytes
         tracemalloc.stop()
-    return Measurement(case.size, seconds, peak, copies, *case.check(answer), case.tol)
+    return Measurement(seconds, peak, copies, *case.check(answer), case.tol)

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 Answer = TypeVar("Answer")
 
 SECONDS_OF_REPEATS = 0.5
+SECONDS_OF_ONE_RUN = 3  # A shorter run is repeated at least once: the first fills the caches.
 
 
 class Timed(NamedTuple, Generic[Answer]):
@@ -34,8 +35,10 @@ def fastest(run: Callable[[], Timed[Answer]]) -> Timed[Answer]:
     """Repeat a run that times itself for half a second, and keep the fastest."""
     deadline = time.process_time() + SECONDS_OF_REPEATS
     best = run()
-    while time.process_time() < deadline:
+    is_due = best.seconds < SECONDS_OF_ONE_RUN
+    while is_due:
         best = min(best, run(), key=lambda timed: timed.seconds)
+        is_due = time.process_time() < deadline
     return best
 
 

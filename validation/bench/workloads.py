@@ -1,4 +1,4 @@
-"""Seeded problems for whole fits. The benchmarks and their rivals all draw them from here."""
+"""Seeded problems for whole fits. The benchmarks and their peers all draw them from here."""
 
 from typing import Any, NamedTuple
 
@@ -46,10 +46,10 @@ def dense_solution(side: int) -> Regression:
 
 
 def many_classes() -> Regression:
-    """500 rows on a 30 x 30 grid, drawn from a softmax of 20 classes with a walk each."""
+    """500 rows on a 30 x 30 grid, drawn from a softmax of 15 classes with a walk each."""
     random = np.random.default_rng(0)
     X = _design(500, 900, "correlated", random)
-    scores = X @ np.transpose([_walks((30, 30), 1, random) for _ in range(20)])
+    scores = X @ np.transpose([_walks((30, 30), 1, random) for _ in range(15)])
     return Regression(X, (scores + random.gumbel(size=scores.shape)).argmax(1), DAG.grid(30, 30))
 
 
