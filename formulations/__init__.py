@@ -19,7 +19,7 @@ from formulations.penalties import (
 from formulations.program import Program, Solution
 from formulations.proximal import phi_prox, psi_prox
 from formulations.solver import OracleError
-from formulations.tasktree import factor_tree, task_tree
+from formulations.tasktree import factor_tree
 
 __all__ = [
     "OracleError",
@@ -41,5 +41,4 @@ __all__ = [
     "psi_latent_groups",
     "psi_path_lp",
     "psi_prox",
-    "task_tree",
 ]

@@ -1,15 +1,17 @@
 """The groups of Mairal & Yu: the paths of a DAG, and what they cost."""
 
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import networkx as nx
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from formulations.program import Floats, check_non_negative, finite_array
+from formulations.names import check_distinct, column_names, entry_names, positions
+from formulations.program import Floats, check_non_negative, finite_array, numbers
 
 SOURCE, SINK = "s", "t"
 MAX_PATHS = 20_000
@@ -48,11 +50,14 @@ class PathGraph:
     gamma : float
         The cost of starting a path, unless `start_costs` is given.
     start_costs, arc_costs, stop_costs : float or array-like, optional
-        One for each node, arc and node. The defaults are `gamma`, 1 and 1.
+        One for each node, arc and node. The defaults are `gamma`, 1 and 1. A pandas Series is
+        matched by its labels: the nodes' names, or pairs of them.
 
     Attributes
     ----------
     n_nodes : int
+    names : tuple or None
+        The nodes' names, if the graph has any. Labelled input is matched to them.
     network : networkx.DiGraph
         The graph G' = (V', E'): the DAG with a source "s" and a sink "t", and the cost c_uv as
         each arc's "cost". Nodes that lie on no allowed path are left out.
@@ -72,6 +77,8 @@ class PathGraph:
     (6, 5.0)
     """
 
+    names: tuple[Any, ...] | None = None
+
     def __init__(
         self,
         edges: ArrayLike | nx.DiGraph | NumberedGraph,
@@ -82,7 +89,7 @@ class PathGraph:
         arc_costs: ArrayLike | None = None,
         stop_costs: ArrayLike | None = None,
     ) -> None:
-        edges, n_nodes = _numbered(edges, n_nodes)
+        edges, n_nodes, self.names = _numbered(edges, n_nodes)
         arcs = finite_array("edges", edges if np.size(edges) else np.empty((0, 2)), (None, 2))
         if not np.isin(arcs, np.arange(n_nodes)).all():
             raise ValueError(f"edges must hold node ids from 0 to {n_nodes - 1}.")
@@ -90,12 +97,14 @@ class PathGraph:
         if not nx.is_directed_acyclic_graph(dag := nx.from_edgelist(arcs, nx.DiGraph)):
             raise ValueError(f"edges contain the cycle {nx.find_cycle(dag)}.")
         check_non_negative(gamma=gamma)
-        costs = [
-            *_costs("start_costs", start_costs, gamma, n_nodes),
-            *_costs("arc_costs", arc_costs, 1.0, len(arcs)),
-            *_costs("stop_costs", stop_costs, 1.0, n_nodes),
-        ]
         nodes = range(n_nodes)
+        names = self.names or nodes
+        arc_names = [(names[tail], names[head]) for tail, head in arcs]
+        costs = [
+            *read_costs("start_costs", start_costs, gamma, names),
+            *read_costs("arc_costs", arc_costs, 1.0, arc_names),
+            *read_costs("stop_costs", stop_costs, 1.0, names),
+        ]
         arcs = [(SOURCE, j) for j in nodes] + arcs + [(j, SINK) for j in nodes]
 
         network = nx.DiGraph()
@@ -183,26 +192,68 @@ def check_graph(graph: object) -> None:
         )
 
 
-def _numbered(graph: Any, n_nodes: int | None) -> tuple[Any, int]:
-    """The arcs as pairs of node ids, and the number of nodes."""
+def on_nodes(graph: PathGraph, name: str, values: Any) -> Any:
+    """Put the last axis of `values` into the order of the nodes, if it has labels."""
+    check_graph(graph)
+    return _in_order(name, values, graph.names or range(graph.n_nodes))
+
+
+def node_vector(graph: PathGraph, name: str, values: ArrayLike) -> Floats:
+    """Return a finite number for each node."""
+    return finite_array(name, on_nodes(graph, name, values), (graph.n_nodes,))
+
+
+def node_columns(graph: PathGraph, X: Any, n_columns: int) -> NDArray[np.intp]:
+    """The column of X that belongs to each node: by name if the graph has names."""
+    check_graph(graph)
+    if graph.names is None:
+        if n_columns != graph.n_nodes:
+            raise ValueError(f"X has {n_columns} columns for the graph's {graph.n_nodes} nodes.")
+        return np.arange(n_columns)
+    if (labels := column_names(X)) is None:
+        raise ValueError(
+            "The graph's nodes have names, but the columns of X have none, so their order is "
+            "unknown. Pass a data frame, or PathGraph(edges, n_nodes) with column numbers as edges."
+        )
+    return positions("The columns of X", labels, graph.names)
+
+
+def read_costs(name: str, costs: Any, default: float, names: Sequence[Any]) -> Floats:
+    """Return a cost for each of the nodes or arcs that have these names."""
+    costs = costs.toarray() if sparse.issparse(costs) else costs
+    array = numbers(name, default if costs is None else _in_order(name, costs, names))
+    if array.ndim == 2 and 1 in array.shape:  # MATLAB has no vectors, nor has scipy's loadmat.
+        array = array.ravel()
+    if array.shape not in ((), (len(names),)):
+        raise ValueError(f"{name} has shape {array.shape}, expected a number or ({len(names)},).")
+    check_non_negative(**{name: array})
+    return np.broadcast_to(array, len(names))
+
+
+def _in_order(name: str, values: Any, names: Sequence[Any]) -> Any:
+    """Labels decide, unless `names` are mere numbers and the labels are something else."""
+    labels = entry_names(values)
+    if labels is None or (isinstance(names, range) and set(labels) != set(names)):
+        return values
+    entries = list(values.values()) if isinstance(values, Mapping) else values
+    return numbers(name, entries)[..., positions(f"The labels of {name}", labels, names)]
+
+
+def _numbered(graph: Any, n_nodes: int | None) -> tuple[Any, int, tuple[Any, ...] | None]:
+    """The arcs as pairs of node ids, the number of nodes, and their names."""
     if not isinstance(graph, nx.Graph | NumberedGraph):
         if n_nodes is None:
             raise TypeError("n_nodes must be given with an array of edges.")
-        return graph, n_nodes
+        return graph, n_nodes, None
     if n_nodes is not None:
         raise TypeError("A graph has its own n_nodes. Pass gamma by name.")
     if not isinstance(graph, nx.Graph):
-        return graph.edges, graph.n_nodes
+        names = getattr(graph, "names", None)
+        return graph.edges, graph.n_nodes, None if names is None else tuple(names)
     if not graph.is_directed():
         raise ValueError("The graph is undirected. Direct it first, as fastpath.DAG.orient does.")
+    check_distinct("The graph's nodes", list(graph))
     ids = range(len(graph))
-    number = dict(zip(ids if set(graph) == set(ids) else graph, ids, strict=True))
-    return [(number[tail], number[head]) for tail, head in graph.edges()], len(graph)
-
-
-def _costs(name: str, costs: ArrayLike | None, default: float, length: int) -> Floats:
-    array = np.asarray(default if costs is None else costs, dtype=float)
-    if array.shape not in ((), (length,)):
-        raise ValueError(f"{name} has shape {array.shape}, expected a number or ({length},).")
-    check_non_negative(**{name: array})
-    return np.broadcast_to(array, length)
+    names = None if set(graph) == set(ids) else tuple(graph)
+    number = dict(zip(names or ids, ids, strict=True))
+    return [(number[tail], number[head]) for tail, head in graph.edges()], len(graph), names

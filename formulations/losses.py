@@ -1,7 +1,7 @@
 """Weighted losses of a linear model, on data that are centred and scaled for the solver."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import cvxpy as cp
 import numpy as np
@@ -9,9 +9,21 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.special import logsumexp
 
+from formulations.names import check_event_name, check_row_order, column_names, number_labels
 from formulations.program import Floats, check_non_negative, finite_array, size_of
 
-LOSSES = ("squared", "logistic", "multinomial", "poisson", "cox")
+LOSSES = ("squared", "logistic", "multinomial", "poisson", "gamma", "cox")
+OF_RESIDUALS = ("squared", "huber")  # Path coding halves these, and MeTaG does not.
+
+
+class HuberLoss(Protocol):
+    """Anything named "huber" that has a threshold, such as a `fastpath.Huber`."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def threshold(self) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -19,7 +31,8 @@ class Rows:
     """Training rows as the solver sees them. A single model is the case of one task.
 
     In the data's units a score is `score_unit` times ``X @ w + b`` plus the task's `y_means`,
-    so coefficients are `coef_unit` times w, and the loss is `unit` times `self.loss`.
+    so coefficients are `coef_unit` times w, and the loss is `unit` times `self.loss`. All of that
+    refers to columns that have been divided by `scales`.
     """
 
     kind: str
@@ -28,13 +41,15 @@ class Rows:
     y: Floats  # (n_rows, n_scores); for the Cox loss, a column of events and one of times.
     task: NDArray[np.intp]
     weights: Floats  # They sum to one, with an equal share for each task.
-    offset: Floats  # (n_rows, 1)
+    offset: Floats  # (n_rows, 1) or (n_rows, n_scores)
     x_means: Floats
     y_means: Floats
     score_unit: float
     coef_unit: float
     unit: float
-    total_weight: float  # Before they were scaled.
+    given_weights: Floats
+    scales: Floats
+    threshold: float  # Huber's, in the units of `y`.
 
     @property
     def X(self) -> Floats:
@@ -50,8 +65,13 @@ class Rows:
         scores = scores + np.broadcast_to(self.offset, y.shape)
         if self.kind == "squared":
             return cp.sum_squares(cp.multiply(np.sqrt(weights), y - scores))
-        if self.kind == "logistic":
-            losses: cp.Expression = cp.logistic(cp.multiply(1 - 2 * y, scores))
+        if self.kind == "huber":
+            losses: cp.Expression = cp.huber(y - scores, self.threshold)
+        elif self.kind == "gamma":
+            excess = scores - np.log(y)
+            losses = cp.exp(-excess) + excess - 1
+        elif self.kind == "logistic":
+            losses = cp.logistic(cp.multiply(1 - 2 * y, scores))
         elif self.kind == "multinomial":
             own_score = cp.sum(cp.multiply(y, scores), axis=1, keepdims=True)
             losses = cp.log_sum_exp(scores - own_score, axis=1, keepdims=True)
@@ -61,81 +81,86 @@ class Rows:
             losses = cp.multiply(counts, cp.exp(excess)) - cp.multiply(y, excess + 1)
         return cp.sum(cp.multiply(weights, losses))
 
-    def cox_loss(self, scores: cp.Expression) -> tuple[cp.Expression, list[cp.Constraint]]:
-        """Minus Breslow's log partial likelihood, for a vector of scores.
-
-        Each event time has a variable above the log of its risk set's sum. That set is the next
-        one and the rows that leave in between, so n cones do the work of n^2 terms.
-        """
-        events, times = self.y.T
-        event_times = np.unique(times[events > 0])
-        last = np.searchsorted(event_times, times, side="right") - 1  # Where each row is at risk.
-        at_risk = np.flatnonzero(last >= 0)
-        log_sums = cp.Variable(len(event_times))
-        scores, shifts = scores + self.offset[:, 0], np.log(self.weights)
-        shares = cp.exp((scores + shifts)[at_risk] - log_sums[last[at_risk]])
-        totals = sparse.eye_array(len(event_times), format="csc")[:, last[at_risk]] @ shares
-        if len(event_times) > 1:
-            totals += cp.hstack([cp.exp(log_sums[1:] - log_sums[:-1]), np.zeros(1)])
-        # Risk sets add up the weights as they were given.
-        losses = log_sums[np.maximum(last, 0)] + np.log(self.total_weight) - scores
-        return (self.weights * events) @ losses, [totals <= 1]
-
 
 def training_rows(
     X: ArrayLike,
     y: ArrayLike,
-    loss: str,
+    loss: str | HuberLoss,
     *,
     tasks: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     offset: ArrayLike | None = None,
     centre: bool,
+    standardize: bool = False,
 ) -> Rows:
     """Check the data, drop rows of weight zero, and scale; `centre` needs free intercepts."""
-    X = dense("X", X)
+    check_row_order(X=X, y=y, tasks=tasks, sample_weight=sample_weight, offset=offset)
+    X, (loss, threshold) = dense("X", X), read_loss(loss)
     n_rows = len(X)
     weights = np.ones(n_rows) if sample_weight is None else sample_weight
     weights = finite_array("sample_weight", weights, (n_rows,))
     check_non_negative(sample_weight=weights)
-    offset = finite_array("offset", np.zeros(n_rows) if offset is None else offset, (n_rows,))
-    labels = np.zeros(n_rows) if tasks is None else np.asarray(tasks)
-    if labels.shape != (n_rows,):
-        raise ValueError(f"tasks has shape {labels.shape}, expected ({n_rows},).")
-    task = np.unique(labels, return_inverse=True)[1]
+    offset = np.zeros(n_rows) if offset is None else offset
+    offset = finite_array("offset", offset, (n_rows, None)[: max(np.ndim(offset), 1)])
+    task = np.zeros(n_rows, np.intp) if tasks is None else number_labels("tasks", tasks)[1]
+    if task.shape != (n_rows,):
+        raise ValueError(f"tasks has shape {task.shape}, expected ({n_rows},).")
     totals = np.bincount(task, weights)
     if not totals.all():
         raise ValueError("sample_weight is zero in every row of a task.")
     kept = weights > 0
-    y, task, offset = _targets(y, loss, n_rows)[kept], task[kept], offset[kept, None]
-    weights = weights[kept] / totals[task]
+    y, task, offset = _targets(y, loss, n_rows)[kept], task[kept], offset.reshape(n_rows, -1)[kept]
+    given, weights = weights[kept], weights[kept] / totals[task]
 
     features, x_means = X[kept].astype(np.longdouble), np.zeros((len(totals), X.shape[1]))
     y_means = np.zeros((len(totals), y.shape[1]))
+    scales = _spreads(features, given, centre) if standardize else np.ones(X.shape[1])
     if centre:
         features, x_means = _centred(features, task, weights)
-    if loss == "squared":
-        y, offset = y - offset, np.zeros_like(offset)
-    if centre and loss == "squared":
-        y, y_means = _centred(y, task, weights)
+    features, x_means = features / scales, x_means / scales
     x_scale = 2.0 ** round(np.log2(size_of(features)))  # A power of two rounds nothing.
-    y_scale = size_of(y) if loss in ("squared", "poisson") else 1.0
-    score_unit, unit = y_scale, y_scale**2
-    if loss == "poisson":  # Scaling the counts shifts the scores, and scales the loss.
+
+    y_scale = score_unit = unit = 1.0
+    if loss in OF_RESIDUALS:
+        y, offset = y - offset, np.zeros_like(offset)
+        if centre:
+            y, y_means = _centred(y, task, weights)
+        y_scale = score_unit = size_of(y)
+        unit = y_scale**2
+    elif loss in ("poisson", "gamma"):  # Scaling y shifts the scores, and scales Poisson's loss.
+        y_scale = size_of(y)
         level = np.log(y_scale * n_rows) - logsumexp(offset) if centre else 0.0
-        score_unit, unit = 1.0, y_scale
         y_means, offset = y_means + level, offset + level - np.log(y_scale)
-    if loss == "cox" and not y[:, 0].any():
+        unit = y_scale if loss == "poisson" else 1.0
+    elif loss == "cox" and not y[:, 0].any():
         raise ValueError("y has no event.")
     return Rows(
         loss, features / x_scale, y / y_scale, task, weights / len(totals), offset,
-        x_means.astype(float), y_means, score_unit, score_unit / x_scale, unit, totals.sum(),
+        x_means.astype(float), y_means, score_unit, score_unit / x_scale, unit, given, scales,
+        threshold / y_scale,
     )  # fmt: skip
+
+
+def read_loss(loss: Any) -> tuple[str, float]:
+    """Return the name of a loss, and the residual up to which it is quadratic."""
+    if getattr(loss, "name", None) == "huber":
+        return "huber", float(loss.threshold)
+    if loss not in LOSSES:
+        raise ValueError(f"loss must be one of {LOSSES} or a fastpath.Huber, got {loss!r}.")
+    return loss, np.inf
 
 
 def dense(name: str, X: Any) -> Floats:
     """Return a dense or sparse matrix as an array of finite floats."""
     return finite_array(name, X.toarray() if sparse.issparse(X) else X, (None, None))
+
+
+def _spreads(X: np.ndarray, weights: Floats, centre: bool) -> Floats:
+    """Each column's standard deviation or root mean square; one where that is mere rounding."""
+    shares = weights / weights.sum()
+    deviations = _centred(X, np.zeros(len(X), np.intp), shares)[0] if centre else X
+    spreads = np.sqrt(shares @ deviations**2).astype(float)
+    return np.where(spreads > np.finfo(float).eps * np.abs(shares @ X), spreads, 1.0)
 
 
 def _centred(values: np.ndarray, task: NDArray[np.intp], weights: Floats) -> tuple[Any, Any]:
@@ -149,10 +174,9 @@ def _centred(values: np.ndarray, task: NDArray[np.intp], weights: Floats) -> tup
 
 def _targets(y: Any, loss: str, n_rows: int) -> Floats:
     """Return `y` with a column for each score; class numbers become indicators."""
-    if loss not in LOSSES:
-        raise ValueError(f"loss must be one of {LOSSES}, got {loss!r}.")
     if loss == "cox":
         fields = np.asarray(y).dtype.names
+        check_event_name((fields or column_names(y) or ["event"])[0])
         y = finite_array("y", np.transpose([y[f] for f in fields]) if fields else y, (n_rows, 2))
         if not np.isin(y[:, 0], (0, 1)).all():
             raise ValueError("y must hold (event, time) for the Cox loss, with events of 0 or 1.")
@@ -163,4 +187,6 @@ def _targets(y: Any, loss: str, n_rows: int) -> Floats:
         raise ValueError("y must be 0 or 1 for the logistic loss.")
     if loss == "poisson":
         check_non_negative(y=y)
+    if loss == "gamma" and y.min() <= 0:
+        raise ValueError("y must be positive for the Gamma loss.")
     return (y == np.unique(y)).astype(float) if loss == "multinomial" else y

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from formulations.graph import PathGraph, check_graph
-from formulations.program import Floats, check_non_negative
+from formulations.graph import PathGraph, on_nodes
+from formulations.names import column_names, index_of, plain_labels, positions
+from formulations.program import Floats, check_non_negative, numbers
 
 
 def psi(
@@ -47,7 +48,7 @@ def psi(
     array([1., 1., 1.])
     """
     w = _on_nodes(graph, w)
-    if not 0 < size < np.inf:
+    if not 0 < numbers("size", size) < np.inf:
         raise ValueError(f"size must be positive and finite, got {size!r}.")
     prices = graph.prices[graph.coverable]
     f = cover(graph, w, size, size * (np.median(prices) or prices.max() or 1.0))
@@ -90,7 +91,7 @@ def phi(
     >>> w.value.round(6) + 0
     array([6., 5., 0.])
     """
-    w, bound = _on_nodes(graph, w), np.asarray(bound, dtype=float)
+    w, bound = _on_nodes(graph, w), numbers("bound", on_nodes(graph, "bound", bound))
     if bound.shape not in ((), w.shape[-1:], w.shape):
         raise ValueError(f"bound has shape {bound.shape}, expected a number or {w.shape}.")
     if not np.all((bound > 0) & (bound < np.inf)):
@@ -107,9 +108,9 @@ def fusion(W: cp.Expression | ArrayLike, task_graph: Any = None) -> cp.Expressio
     ----------
     W : cvxpy.Expression of shape (n_tasks, n_features)
         Affine.
-    task_graph : array-like, sparse matrix or networkx.Graph, optional
-        The symmetric weights a_ij, in the order of the rows of W; by default all are one. The nodes
-        of a networkx graph are matched to the rows in sorted order.
+    task_graph : array-like, sparse matrix, data frame or networkx.Graph, optional
+        The symmetric weights a_ij, in the order of the rows of W; by default all are one. Labels
+        are matched to the index of W if it has one, and otherwise to its rows in sorted order.
 
     Returns
     -------
@@ -125,20 +126,36 @@ def fusion(W: cp.Expression | ArrayLike, task_graph: Any = None) -> cp.Expressio
     >>> float(fusion([[0, 0], [0, 0], [3, 4]]).value)
     10.0
     """
-    W = _expression(W)
+    tasks, W = index_of(W), _expression(W)
     if W.ndim != 2:
         raise ValueError(f"W has shape {W.shape}, expected (n_tasks, n_features).")
-    i, j, weights = task_pairs(W.shape[0], task_graph)
+    i, j, weights = task_pairs(W.shape[0], task_matrix(task_graph, tasks))
     if not len(weights):
         return cp.Constant(0.0)
     # Inside the norm, a weight leaves each cone in the units of the objective.
     return cp.sum(cp.norm(sparse.diags_array(weights) @ (W[i] - W[j]), axis=1))
 
 
-def task_pairs(m: int, task_graph: Any) -> tuple[np.ndarray, np.ndarray, Floats]:
-    """The pairs i < j of positive weight, and their weights."""
+def task_matrix(task_graph: Any, tasks: list[Any] | None) -> Any:
+    """Put a labelled graph's weights into the order of `tasks`, or else into sorted order."""
     if isinstance(task_graph, nx.Graph):
-        task_graph = nx.to_scipy_sparse_array(task_graph, nodelist=sorted(task_graph))
+        tails = heads = plain_labels(list(task_graph))
+        weights = nx.to_scipy_sparse_array(task_graph, dtype=float)
+    elif (columns := column_names(task_graph)) is not None:
+        # A frame without an index has its rows in the order of its columns.
+        heads, tails = columns, index_of(task_graph) or columns
+        weights = sparse.csr_array(numbers("task_graph", task_graph))
+        if tasks is None and tails != sorted(tails):
+            raise ValueError("task_graph has labels, but the rows of W have none: sort the graph.")
+    else:
+        return task_graph
+    what, wanted = "The labels of task_graph", sorted(tails) if tasks is None else tasks
+    rows, cols = (positions(what, labels, wanted, spare=True) for labels in (tails, heads))
+    return weights[rows][:, cols]
+
+
+def task_pairs(m: int, task_graph: Any) -> tuple[np.ndarray, np.ndarray, Floats]:
+    """The pairs i < j of positive weight in a matrix, and their weights."""
     a = sparse.csr_array(np.ones((m, m)) if task_graph is None else task_graph, dtype=float)
     check_non_negative(task_graph=a.data)
     if a.shape != (m, m) or not np.isfinite(a.data).all() or (abs(a - a.T) > 1e-9 * a).nnz:
@@ -183,8 +200,7 @@ def flow_units(prices: Floats, size: float, budget: float) -> Floats:
 
 
 def _on_nodes(graph: PathGraph, w: cp.Expression | ArrayLike) -> cp.Expression:
-    check_graph(graph)
-    w = _expression(w)
+    w = _expression(on_nodes(graph, "w", w))
     if w.ndim not in (1, 2) or w.shape[-1] != graph.n_nodes:
         raise ValueError(
             f"w has shape {w.shape}, expected ({graph.n_nodes},) or (n_rows, {graph.n_nodes})."
@@ -194,4 +210,4 @@ def _on_nodes(graph: PathGraph, w: cp.Expression | ArrayLike) -> cp.Expression:
 
 def _expression(values: cp.Expression | ArrayLike) -> cp.Expression:
     # cvxpy would read nested lists column by column.
-    return values if isinstance(values, cp.Expression) else cp.Constant(np.asarray(values, float))
+    return values if isinstance(values, cp.Expression) else cp.Constant(numbers("w", values))

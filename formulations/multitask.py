@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from formulations.basis import unit_basis
-from formulations.losses import Rows, training_rows
-from formulations.modelling import fusion, task_pairs
+from formulations.graph import PathGraph, node_columns
+from formulations.losses import HuberLoss, Rows, training_rows
+from formulations.modelling import cover, fusion, task_matrix, task_pairs
+from formulations.names import check_row_order, number_labels
 from formulations.pooled import pooled_score
-from formulations.program import Program, check_non_negative, finite_array
+from formulations.program import Floats, Program, check_non_negative, finite_array
 
 
 def metag(
@@ -26,19 +28,22 @@ def metag(
     fit_intercept: bool = True,
     l2: float = 0.0,
     task_graph: ArrayLike | None = None,
-    loss: str = "squared",
+    loss: str | HuberLoss = "squared",
     sample_weight: ArrayLike | None = None,
     offset: ArrayLike | None = None,
     intercept_l2: float = 0.0,
+    standardize: bool = False,
+    feature_graph: PathGraph | None = None,
+    feature_alpha: float = 0.0,
 ) -> Program:
     """Minimise problem (3) over W_1, ..., W_H, with w_i = sum_h w_hi::
 
         1/m sum_i 1/n_i ||y_i - X_i w_i - b_i||^2 + sum_h lambda_h sum_{i<j} a_ij ||w_hi - w_hj||
-            + l2/(2m) sum_i ||w_i||^2 + intercept_l2/(2m) sum_i (s_i - c)^2
+            + l2/(2m) sum_i ||w_i||^2 + intercept_l2/(2m) sum_i (s_i - c)^2 + feature_alpha psi(r)
 
     where lambda_h = alpha / level_ratio**(h - 1), s_i is task i's score at the weighted mean row of
-    X, and c is that score for one model fitted to all rows. The paper has a_ij = 1, b = 0 and
-    neither ridge.
+    X, c is that score for one model fitted to all rows, and r_j is the root mean square of feature
+    j's coefficients. The paper has a_ij = 1, b = 0, and none of the second line.
 
     Parameters
     ----------
@@ -51,18 +56,24 @@ def metag(
     level_ratio : float
     fit_intercept : bool
     l2 : float
-    task_graph : array-like or sparse matrix of shape (n_tasks, n_tasks), optional
-        The symmetric weights a_ij.
-    loss : {"squared", "logistic", "poisson"}
-        The log loss, for y of 0 or 1, or half the Poisson deviance can take the place of each
-        squared residual. Without `intercept_l2`, a task with one class, or with no count above
-        zero, then has an infinite intercept.
+    task_graph : array-like, sparse matrix, data frame or networkx.Graph, optional
+        The symmetric weights a_ij. Labels are matched to those of the tasks.
+    loss : {"squared", "logistic", "poisson", "gamma"} or fastpath.Huber
+        The log loss, for y of 0 or 1, half the Poisson or Gamma deviance, or twice Huber's loss can
+        take the place of each squared residual. Without `intercept_l2`, a task with one class, or
+        with no count above zero, has an infinite intercept.
     sample_weight : array-like of shape (n_rows,), optional
         Each task's mean loss is weighted by these.
     offset : array-like of shape (n_rows,), optional
         Added to the scores. For counts, the log of each row's exposure.
     intercept_l2 : float
         It has no effect without `fit_intercept`.
+    standardize : bool
+        Whether the penalties act on each coefficient times its column's weighted standard deviation
+        over all rows, or root mean square if there is no intercept. Results stay in X's units.
+    feature_graph : PathGraph, optional
+        The graph of psi, with a node for each column. Without one, psi(r) is the sum of r.
+    feature_alpha : float
 
     Returns
     -------
@@ -70,18 +81,33 @@ def metag(
         With "coef" (n_tasks, n_features), "intercept" (n_tasks,) and "components"
         (n_levels, n_tasks, n_features). Tasks are rows, where the paper has columns.
     """
-    check_non_negative(alpha=alpha, l2=l2, intercept_l2=intercept_l2)
+    check_non_negative(alpha=alpha, l2=l2, intercept_l2=intercept_l2, feature_alpha=feature_alpha)
     if n_levels < 1 or not level_ratio > 0:
         raise ValueError("n_levels and level_ratio must be positive.")
-    rows = task_rows(X, y, tasks, loss, sample_weight, centre=fit_intercept, offset=offset)
-    if fit_intercept and loss != "squared" and intercept_l2 == 0:
+    rows = task_rows(
+        X,
+        y,
+        tasks,
+        loss,
+        sample_weight,
+        centre=fit_intercept,
+        offset=offset,
+        standardize=standardize,
+    )
+    if fit_intercept and loss in ("logistic", "poisson") and intercept_l2 == 0:
         rows = _settle_infinite_intercepts(rows)
-    m = len(rows.x_means)
+    m, d = rows.x_means.shape
+    task_graph = task_matrix(task_graph, number_labels("tasks", tasks)[0])
     ridge = np.sqrt(l2 / (m * rows.unit)) * rows.coef_unit
     lambdas = alpha / level_ratio ** np.arange(n_levels) * rows.coef_unit / rows.unit
+    feature_weight, prices = feature_alpha * rows.coef_unit / rows.unit, np.ones(d)
+    if feature_graph is not None:
+        prices[columns := node_columns(feature_graph, X, d)] = feature_graph.prices
+    # What a unit of one task's coefficient costs, apart from the fusion penalty.
+    costs = np.hypot(ridge, feature_weight * prices / np.sqrt(m) if feature_alpha else np.zeros(d))
     links = _links(m, task_graph)
     components, scores = zip(
-        *(_level(rows, links, weight, ridge) for weight in lambdas), strict=True
+        *(_level(rows, links, weight, costs) for weight in lambdas), strict=True
     )
 
     b = cp.Variable(m) if fit_intercept else cp.Constant(np.zeros(m))
@@ -92,12 +118,24 @@ def metag(
     if l2 > 0:
         cost += cp.sum_squares(ridge * W) / 2
     if intercept_l2 > 0 and fit_intercept:
-        totals = np.bincount(np.unique(np.asarray(tasks), return_inverse=True)[1], sample_weight)
-        c = pooled_score(X, y, loss, l2, sample_weight, offset)
+        totals = np.bincount(rows.task, rows.given_weights)
+        c = pooled_score(X, y, loss, l2, sample_weight, offset, standardize)
         cost += cp.sum_squares(
             np.sqrt(intercept_l2 / (2 * m * rows.unit)) * (_at_mean_row(rows, totals, W, b) - c)
         )
-    return Program(cost, [], task_expressions(rows, components, b), rows.unit)
+    constraints: list[cp.Constraint] = []
+    if feature_alpha > 0 and feature_graph is None:
+        cost += cp.sum(cp.norm(feature_weight / np.sqrt(m) * W, axis=0))
+    elif feature_alpha > 0 and feature_graph is not None:
+        # Each r_j is measured against the size at which it moves the objective by about one.
+        spreads = np.sqrt(rows.weights @ rows.X**2 + m * costs**2)[columns]
+        sizes = 1 / np.where((spreads > 0) & (spreads < np.inf), spreads, 1.0)
+        r = cp.Variable(d, nonneg=True)
+        f = cover(feature_graph, cp.multiply(sizes, r), sizes.max(), 1 / feature_weight)
+        scaled = W[:, columns] @ sparse.diags_array(1 / (sizes * np.sqrt(m)))
+        cost += feature_weight * f.cost
+        constraints += [cp.norm(scaled, axis=0) <= r, *f.constraints]
+    return Program(cost, constraints, task_expressions(rows, components, b), rows.unit)
 
 
 def _settle_infinite_intercepts(rows: Rows) -> Rows:
@@ -137,7 +175,7 @@ def _links(m: int, task_graph: ArrayLike | None) -> list[tuple[list[int], float]
 
 
 def _level(
-    rows: Rows, links: list[tuple[list[int], float]], lambda_h: float, ridge: float
+    rows: Rows, links: list[tuple[list[int], float]], lambda_h: float, costs: Floats
 ) -> tuple[cp.Expression, cp.Expression]:
     """A component W_h, as the sum of a move for each link, and the scores that it gives."""
     m, d = rows.x_means.shape
@@ -145,8 +183,8 @@ def _level(
     moves, designs = [], []
     for tasks, weight in links:
         own = np.flatnonzero(np.isin(rows.task, tasks))
-        penalty = np.hypot(lambda_h * weight, ridge * np.sqrt(len(tasks)))
-        basis = unit_basis(rows.precise_X[own], rows.weights[own], np.full(d, penalty))
+        penalties = np.hypot(lambda_h * weight, costs * np.sqrt(len(tasks)))
+        basis = unit_basis(rows.precise_X[own], rows.weights[own], penalties)
         moves.append(sparse.kron(all_tasks[:, tasks].sum(axis=1)[:, None], basis.directions, "csr"))
         designs.append(all_rows[:, own] @ sparse.csc_array(basis.design))
     u = cp.Variable(m * d)
@@ -157,18 +195,26 @@ def task_rows(
     X: ArrayLike,
     y: ArrayLike,
     tasks: ArrayLike,
-    loss: str,
+    loss: str | HuberLoss,
     sample_weight: ArrayLike | None,
     *,
     centre: bool,
     offset: ArrayLike | None = None,
+    standardize: bool = False,
 ) -> Rows:
-    """The rows of a multi-task problem, which has one target and one of three losses."""
-    if loss not in ("squared", "logistic", "poisson"):
-        raise ValueError(f"loss must be 'squared', 'logistic' or 'poisson', got {loss!r}.")
-    y = finite_array("y", y, (None,))
+    """The rows of a multi-task problem, each of which has one target and one score."""
+    if loss in ("multinomial", "cox"):
+        raise ValueError(f"A multi-task problem has no {loss} loss.")
+    check_row_order(X=X, y=y, tasks=tasks, sample_weight=sample_weight, offset=offset)
     return training_rows(
-        X, y, loss, tasks=tasks, sample_weight=sample_weight, offset=offset, centre=centre
+        X,
+        finite_array("y", y, (None,)),
+        loss,
+        tasks=tasks,
+        sample_weight=sample_weight,
+        offset=offset,
+        centre=centre,
+        standardize=standardize,
     )
 
 
@@ -188,9 +234,12 @@ def task_expressions(
     """Coefficients, intercepts and components in the data's units."""
     coef = rows.coef_unit * cp.sum(list(components))
     at_the_mean = cp.sum(cp.multiply(rows.x_means, coef), axis=1)
-    stacked = cp.reshape(cp.vstack(components), (len(components), *coef.shape), order="C")
+    unscaled = sparse.diags_array(1 / rows.scales)
+    stacked = cp.reshape(
+        cp.vstack(components) @ unscaled, (len(components), *coef.shape), order="C"
+    )
     return {
-        "coef": coef,
+        "coef": coef @ unscaled,
         "intercept": rows.score_unit * b + rows.y_means[:, 0] - at_the_mean,
         "components": rows.coef_unit * stacked,
     }

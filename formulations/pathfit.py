@@ -1,15 +1,18 @@
 """Linear models regularised by psi or phi."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from formulations.basis import ROUNDING, Basis, unit_basis
-from formulations.graph import PathGraph, check_graph
-from formulations.losses import Rows, dense, training_rows
+from formulations.cox import cox_loss
+from formulations.graph import PathGraph, node_columns
+from formulations.losses import OF_RESIDUALS, HuberLoss, Rows, dense, training_rows
 from formulations.modelling import cover, flow_units
+from formulations.names import check_row_order, column_names, entry_names, positions
 from formulations.penalties import phi_flow
 from formulations.program import Floats, Program, check_non_negative, finite_array
 from formulations.supports import Support, best_support
@@ -21,10 +24,12 @@ def psi_fit(
     y: ArrayLike,
     alpha: float,
     *,
-    loss: str = "squared",
+    loss: str | HuberLoss = "squared",
+    ties: str = "efron",
     l2: float = 0.0,
     positive: bool = False,
     fit_intercept: bool = True,
+    standardize: bool = False,
     covariates: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     offset: ArrayLike | None = None,
@@ -38,18 +43,24 @@ def psi_fit(
     Parameters
     ----------
     graph : PathGraph
-    X : array-like or sparse matrix of shape (n_rows, n_nodes)
+    X : array-like, data frame or sparse matrix of shape (n_rows, n_nodes)
+        If the nodes have names, it must be a frame with those columns, in any order.
     y : array-like of shape (n_rows,) or (n_rows, n_targets)
     alpha : float
-    loss : {"squared", "logistic", "multinomial", "poisson", "cox"}
+    loss : {"squared", "logistic", "multinomial", "poisson", "gamma", "cox"} or fastpath.Huber
         Half the squared residual; the log loss for y of 0 or 1; the log loss with a score for
-        each distinct value of y, in sorted order; half the Poisson deviance with a log link;
-        minus Breslow's log partial likelihood over the total weight, for y with the columns or
+        each distinct value of y, in sorted order; half the Poisson or Gamma deviance with a log
+        link; minus the log partial likelihood over the total weight, for y with the columns or
         fields (event, time). The Cox loss has no intercept.
+    ties : {"efron", "breslow"}
+        The Cox loss's rule for events at the same time. Weights count as copies of rows.
     l2 : float
     positive : bool
         Whether w must be non-negative.
     fit_intercept : bool
+    standardize : bool
+        Whether both penalties act on each coefficient times its column's weighted standard
+        deviation, or root mean square if there is no intercept. "coef" stays in the units of X.
     covariates : array-like of shape (n_rows, n_covariates), optional
         Z. Neither the penalties nor `positive` apply to c.
     sample_weight : array-like of shape (n_rows,), optional
@@ -62,12 +73,13 @@ def psi_fit(
     Returns
     -------
     Program
-        With "coef", "intercept" and "covariate_coef". Each has a leading axis over targets or
-        classes if y is 2-D or the loss is multinomial.
+        With "coef", in the order of the columns of X, "intercept" and "covariate_coef". Each has
+        a leading axis over targets or classes if y is 2-D or the loss is multinomial.
     """
     model = _read(
-        graph, X, y, alpha, loss, l2, positive, fit_intercept, covariates, sample_weight, offset
-    )
+        graph, X, y, alpha, loss, ties, l2, positive, fit_intercept, standardize, covariates,
+        sample_weight, offset,
+    )  # fmt: skip
     return model.program(alpha, model.allowed(True if support is None else support))
 
 
@@ -77,10 +89,12 @@ def phi_fit(
     y: ArrayLike,
     alpha: float,
     *,
-    loss: str = "squared",
+    loss: str | HuberLoss = "squared",
+    ties: str = "efron",
     l2: float = 0.0,
     positive: bool = False,
     fit_intercept: bool = True,
+    standardize: bool = False,
     covariates: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     offset: ArrayLike | None = None,
@@ -93,7 +107,9 @@ def phi_fit(
 
     Parameters
     ----------
-    graph, X, y, alpha, loss, l2, positive, fit_intercept, covariates, sample_weight, offset
+    graph, X, y, alpha, loss, ties, l2, positive, fit_intercept, standardize
+        As in `psi_fit`.
+    covariates, sample_weight, offset
         As in `psi_fit`.
     support : array-like of bool, of the shape of "coef", optional
         A support to pay for and fit on, of any size, in place of the best.
@@ -105,11 +121,13 @@ def phi_fit(
         Constraints that you add do not change the support.
     """
     model = _read(
-        graph, X, y, alpha, loss, l2, positive, fit_intercept, covariates, sample_weight, offset
-    )
+        graph, X, y, alpha, loss, ties, l2, positive, fit_intercept, standardize, covariates,
+        sample_weight, offset,
+    )  # fmt: skip
     if support is None:
-        support = best_support(graph, model.rows.n_scores, alpha, model.least_loss)
-    allowed = model.allowed(support)
+        allowed = best_support(graph, model.rows.n_scores, alpha, model.least_loss)
+    else:
+        allowed = model.allowed(support)
     penalty = alpha * sum(phi_flow(graph, row).solve().objective for row in allowed)
     program = model.program(0.0, allowed)
     return replace(program, cost=program.cost + penalty / program.unit)
@@ -125,13 +143,19 @@ class _LinearModel:
     positive: bool
     has_intercept: bool
     is_single: bool
+    ties: str
+    columns: NDArray[np.intp]  # The column of X that belongs to each node.
+    labels: list[Any] | None  # Of the columns of X.
 
     def allowed(self, support: ArrayLike) -> Support:
         """The part of a support that paths can cover, with a row for each score."""
         shape = (self.rows.n_scores, self.graph.n_nodes)
         if np.shape(support) not in ((), shape[1:], shape):
             raise ValueError(f"support has shape {np.shape(support)}, expected that of coef.")
-        return np.broadcast_to(self.graph.coverable & np.asarray(support, dtype=bool), shape)
+        given = np.broadcast_to(np.asarray(support, dtype=bool), shape)
+        if self.labels and (labels := entry_names(support)):
+            given = given[:, positions("The labels of support", labels, self.labels)]
+        return self.graph.coverable & given[:, self.columns]
 
     def program(self, alpha: float, allowed: Support) -> Program:
         """The fit with psi."""
@@ -168,10 +192,10 @@ class _LinearModel:
             if self.positive and nodes.any():
                 constraints.append(w[nodes] / sizes[k, nodes] >= 0)
         if rows.kind == "cox":
-            loss, risk_sets = rows.cox_loss(scores[0])
+            loss, risk_sets = cox_loss(rows, scores[0], self.ties)
             constraints += risk_sets
         else:
-            loss = rows.loss(cp.vstack(scores).T) / (2 if rows.kind == "squared" else 1)
+            loss = rows.loss(cp.vstack(scores).T) / (2 if rows.kind in OF_RESIDUALS else 1)
         return Program(
             sum(terms, loss), constraints, self._expressions(cp.vstack(coefs), b), rows.unit
         )
@@ -207,7 +231,8 @@ class _LinearModel:
         coef = rows.coef_unit * coef
         if self.has_intercept:
             b = rows.score_unit * b + rows.y_means[0] - coef @ rows.x_means[0]
-        named = {"coef": coef[:, :p], "intercept": b}
+        coef = cp.multiply(coef, np.broadcast_to(1 / rows.scales, coef.shape))
+        named = {"coef": coef[:, np.argsort(self.columns)], "intercept": b}
         if coef.shape[1] > p:
             named["covariate_coef"] = coef[:, p:]
         return {name: value[0] for name, value in named.items()} if self.is_single else named
@@ -218,22 +243,34 @@ def _read(
     X: ArrayLike,
     y: ArrayLike,
     alpha: float,
-    loss: str,
+    loss: str | HuberLoss,
+    ties: str,
     l2: float,
     positive: bool,
     fit_intercept: bool,
+    standardize: bool,
     covariates: ArrayLike | None,
     sample_weight: ArrayLike | None,
     offset: ArrayLike | None,
 ) -> _LinearModel:
-    check_graph(graph)
     check_non_negative(alpha=alpha, l2=l2)
-    columns: Floats = finite_array("X", dense("X", X), (None, graph.n_nodes))
+    check_row_order(X=X, y=y, covariates=covariates, sample_weight=sample_weight, offset=offset)
+    table: Floats = dense("X", X)
+    table = table[:, (columns := node_columns(graph, X, table.shape[1]))]
     if covariates is not None:
-        columns = np.c_[columns, finite_array("covariates", covariates, (len(columns), None))]
+        table = np.c_[table, finite_array("covariates", covariates, (len(table), None))]
     is_cox = loss == "cox"
     rows = training_rows(
-        columns, y, loss, sample_weight=sample_weight, offset=offset, centre=fit_intercept or is_cox
+        table,
+        y,
+        loss,
+        sample_weight=sample_weight,
+        offset=offset,
+        centre=fit_intercept or is_cox,
+        standardize=standardize,
     )
+    has_intercept = fit_intercept and not is_cox
     is_single = is_cox or (np.ndim(y) == 1 and loss != "multinomial")
-    return _LinearModel(graph, rows, l2, positive, fit_intercept and not is_cox, is_single)
+    return _LinearModel(
+        graph, rows, l2, positive, has_intercept, is_single, ties, columns, column_names(X)
+    )

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from formulations.graph import PathGraph, check_graph, groups
+from formulations.graph import PathGraph, groups, node_vector
 from formulations.modelling import cover, flow_units
-from formulations.program import Floats, Program, finite_array
+from formulations.program import Floats, Program
 
 
 def phi_set_cover(graph: PathGraph, w: ArrayLike) -> Program:
@@ -69,6 +69,7 @@ def psi_latent_groups(graph: PathGraph, w: ArrayLike) -> Program:
     Program
         With "path_weights", the norms ||xi_g||_inf in the order of `graph.paths()`.
     """
+    w = node_vector(graph, "w", w)
     magnitudes, size, budget = _demand(graph, w)
     N, eta = groups(graph)
     node, path = N.nonzero()
@@ -132,8 +133,7 @@ def psi_dual_norm(graph: PathGraph, k: ArrayLike) -> Program:
     -------
     Program
     """
-    check_graph(graph)
-    gains = np.abs(finite_array("k", k, (graph.n_nodes,))) * graph.coverable
+    gains = np.abs(node_vector(graph, "k", k)) * graph.coverable
     arcs, priced = graph.arcs, graph.coverable & (graph.prices > 0)
     # The norm lies between the best ratio of one node and n_nodes times that.
     unit = (gains[priced] / graph.prices[priced]).max(initial=0) or 1.0
@@ -151,8 +151,7 @@ def _demand(graph: PathGraph, w: ArrayLike, convex: bool = True) -> tuple[Floats
 
     The penalty lies between that cost and n_nodes times it.
     """
-    check_graph(graph)
-    demand = np.abs(finite_array("w", w, (graph.n_nodes,)))
+    demand = np.abs(node_vector(graph, "w", w))
     demand = demand if convex else np.sign(demand)
     size, coverable = demand.max() or 1.0, graph.coverable
     budget = (demand[coverable] * graph.prices[coverable]).max()

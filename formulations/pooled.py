@@ -1,51 +1,86 @@
 """The score of one model of all tasks, towards which `intercept_l2` shrinks each task's."""
 
-import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from formulations.basis import unit_basis
-from formulations.losses import training_rows
-from formulations.program import Program
+from formulations.basis import ROUNDING
+from formulations.losses import HuberLoss, Rows, training_rows
+from formulations.program import Floats
 from formulations.solver import OracleError
 
-# A cone solver gives a minimiser to about 1e-5, so Newton's method finishes it. Nearly separable
+# A cone solver gives a minimiser to only about 1e-5, so this is Newton's method. Nearly separable
 # classes take dozens of steps.
-MOST_NEWTON_STEPS = 100
-SETTLED = 1e-8  # The last step's change in the scores. What then remains is about its square.
+MOST_NEWTON_STEPS = 200
+SETTLED = 1e-9  # The last step's change in the scores. What then remains is about its square.
+BISECTIONS = 30
+# Where Huber's loss is linear it is given this much curvature, so that every step is finite.
+LEAST_CURVATURE = 1e-10
 
 
 def pooled_score(
     X: ArrayLike,
     y: ArrayLike,
-    loss: str,
+    loss: str | HuberLoss,
     l2: float,
     sample_weight: ArrayLike | None,
     offset: ArrayLike | None,
+    standardize: bool = False,
 ) -> float:
     """Minimise mean loss + l2/2 ||w||^2, and return the score at the weighted mean row."""
-    rows = training_rows(X, y, loss, sample_weight=sample_weight, offset=offset, centre=True)
-    if loss == "squared":
+    rows = training_rows(
+        X, y, loss, sample_weight=sample_weight, offset=offset, centre=True, standardize=standardize
+    )
+    if rows.kind == "squared":
         return rows.y_means.item()
-    ridge, d = np.sqrt(l2 / rows.unit) * rows.coef_unit, rows.x_means.shape[1]
-    directions, design = unit_basis(rows.precise_X, rows.weights, np.full(d, ridge))
-    A, R = np.c_[design, np.ones(len(design))], np.c_[ridge * directions.toarray(), np.zeros(d)]
-    variable = cp.Variable(d + 1)
-    cost = rows.loss((A @ variable)[:, None]) + cp.sum_squares(R @ variable) / 2
-    u, signs = Program(cost, [], {"u": variable}).solve()["u"], 1 - 2 * rows.y[:, 0]
+    A, R = _design(rows, np.sqrt(l2 / rows.unit) * rows.coef_unit)
+    u = np.zeros(A.shape[1])
+
+    def slope_along(step: Floats, length: float) -> float:
+        slopes = _derivatives(rows, A @ (moved := u - length * step))[0]
+        return -(rows.weights * slopes) @ (A @ step) - (R @ moved) @ (R @ step)
+
     for _ in range(MOST_NEWTON_STEPS):
-        scores = A @ u + rows.offset[:, 0]
-        if loss == "logistic":  # This form keeps the digits of a probability near one.
-            slopes, variances = signs * expit(signs * scores), expit(scores) * expit(-scores)
-        else:
-            slopes, variances = np.exp(scores) - rows.y[:, 0], np.exp(scores)
+        slopes, variances = _derivatives(rows, A @ u)
         roots = np.sqrt(rows.weights * np.maximum(variances, np.finfo(float).tiny))
         # As least squares, the step has the root of the Hessian's condition number.
         residuals = np.r_[rows.weights * slopes / roots, R @ u]
         step = np.linalg.lstsq(np.r_[roots[:, None] * A, R], residuals)[0]
-        move = np.abs(A @ step).max()
-        u = u - step / max(1, move)  # Over a longer move the curvature is no guide.
-        if move <= SETTLED:
-            return u[-1] + rows.y_means.item()
+        if (move := np.abs(A @ step).max()) <= SETTLED:
+            return rows.score_unit * (u - step)[-1] + rows.y_means.item()
+        short, long = 0.0, 1 / max(1, move)  # Over a longer move the curvature is no guide.
+        for _ in range(BISECTIONS if slope_along(step, long) > 0 else 0):
+            middle = (short + long) / 2
+            short, long = (short, middle) if slope_along(step, middle) > 0 else (middle, long)
+        u = u - long * step
     raise OracleError("One model of all tasks has no best fit, so intercept_l2 has no centre.")
+
+
+def _design(rows: Rows, ridge: float) -> tuple[Floats, Floats]:
+    """Scores A @ u and a ridge term ||R @ u||^2 / 2, for variables u of size one."""
+    X, roots = rows.precise_X, np.sqrt(rows.weights)[:, None]
+    if ridge > 0 and X.shape[1] > len(X):  # The optimum lies in the span of the rows.
+        X = np.linalg.qr(rows.X.T, mode="r").T
+    sizes = np.hypot(np.linalg.norm(roots * X.astype(float), axis=0), ridge)
+    scales = 1 / np.where(sizes > 0, sizes, 1.0)
+    stacked = roots * X.astype(float) * scales
+    if ridge > 0:
+        stacked = np.r_[stacked, np.diag(ridge * scales)]
+    _, lengths, axes = np.linalg.svd(stacked, full_matrices=False)
+    real = lengths > ROUNDING * lengths[0]
+    directions = scales[:, None] * axes[real].T / lengths[real]
+    A = np.c_[(X @ directions).astype(float), np.ones(len(X))]
+    return A, np.c_[ridge * directions, np.zeros(len(directions))][: None if ridge > 0 else 0]
+
+
+def _derivatives(rows: Rows, scores: Floats) -> tuple[Floats, Floats]:
+    """The first and second derivatives of each row's loss."""
+    z, y = scores + rows.offset[:, 0], rows.y[:, 0]
+    if rows.kind == "logistic":  # This form keeps the digits of a probability near one.
+        return (1 - 2 * y) * expit((1 - 2 * y) * z), expit(z) * expit(-z)
+    if rows.kind == "huber":
+        curvature = np.where(abs(z - y) <= rows.threshold, 2.0, LEAST_CURVATURE)
+        return 2 * (z - y).clip(-rows.threshold, rows.threshold), curvature
+    if rows.kind == "gamma":
+        return 1 - y * np.exp(-z), y * np.exp(-z)
+    return np.exp(z) - y, np.exp(z)

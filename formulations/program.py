@@ -1,7 +1,9 @@
 """A cvxpy problem in normalised units, and its solution in the user's."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -10,6 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from formulations.solver import OracleError, minimise
 
 Floats = NDArray[np.float64]
+
+# How numpy, pandas, polars and pyarrow name the types that they would cast to ticks of a clock.
+TEMPORAL = re.compile("date|time|duration|period", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -127,10 +132,7 @@ def finite_array(name: str, values: ArrayLike, shape: tuple[int | None, ...]) ->
             f"{name} must hold numbers. For a penalty of a cvxpy expression, use formulations.psi, "
             "phi or fusion."
         )
-    try:
-        array = np.asarray(values, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must hold numbers: {error}") from error
+    array = numbers(name, values)
     if array.ndim != len(shape) or any(
         wanted not in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
     ):
@@ -141,10 +143,38 @@ def finite_array(name: str, values: ArrayLike, shape: tuple[int | None, ...]) ->
     return array
 
 
+def numbers(name: str, values: Any) -> Floats:
+    """Return `values` as floats. Dates are refused, since their unit would be a guess."""
+    if isinstance(values, cp.Expression):
+        raise TypeError(
+            f"{name} must be a number or hold numbers, not a cvxpy {type(values).__name__}: the "
+            "program is scaled by its value. Pass its .value, and build the program anew for each."
+        )
+    for kind in _types(values):
+        if TEMPORAL.match(str(kind)):
+            raise ValueError(
+                f"{name} holds dates or durations ({kind}). Convert them to numbers in a unit of "
+                "your choice, such as days."
+            )
+    try:
+        return np.asarray(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}") from error
+
+
+def _types(values: Any) -> list[Any]:
+    """The types of the columns of a pyarrow table, of a data frame, or of anything else."""
+    if hasattr(values, "column_names"):
+        return list(values.schema.types)
+    if hasattr(values, "columns"):
+        return list(values.dtypes)
+    return [values.dtype if hasattr(values, "dtype") else np.asarray(values).dtype]
+
+
 def check_non_negative(**arguments: ArrayLike) -> None:
     """Refuse the first argument with an entry that is negative or NaN."""
     for name, values in arguments.items():
-        if not np.all(np.asarray(values) >= 0):
+        if not np.all(numbers(name, values) >= 0):
             raise ValueError(f"{name} must not be negative or NaN.")
 
 

@@ -4,9 +4,9 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from formulations.graph import PathGraph, check_graph
+from formulations.graph import PathGraph, node_vector
 from formulations.modelling import cover, flow_units
-from formulations.program import Floats, Program, check_non_negative, finite_array
+from formulations.program import Floats, Program, check_non_negative
 
 
 def psi_prox(graph: PathGraph, u: ArrayLike, alpha: float, *, positive: bool = False) -> Program:
@@ -77,8 +77,7 @@ def _read(
     graph: PathGraph, u: ArrayLike, alpha: float, positive: bool
 ) -> tuple[Floats, np.ndarray, Floats]:
     """Return u, where w can be non-zero, and alpha times those nodes' prices."""
-    check_graph(graph)
-    u = finite_array("u", u, (graph.n_nodes,))
+    u = node_vector(graph, "u", u)
     check_non_negative(alpha=alpha)
     usable = graph.coverable & (u > 0 if positive else u != 0)
     return u, usable, alpha * np.where(usable, graph.prices, 0)

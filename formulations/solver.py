@@ -57,6 +57,9 @@ def minimise(
     """Leave a checked minimiser in the variables, or raise `OracleError`."""
     best = None
     for attempt in _attempts(cost, constraints, tol, max_iter):
+        # A badly scaled cost can make a solver report this, so it must hold without the cost too.
+        if attempt.optimum == np.inf and not _cannot_be_met(constraints, tol, max_iter):
+            continue
         if best is None or attempt.error < best.error:
             best = attempt
         if best.is_within(max(tol, GOOD_ERROR[0]), GOOD_ERROR[1]):
@@ -71,6 +74,12 @@ def minimise(
     for variable, value in best.values.items():
         variable.save_value(value)
     return best
+
+
+def _cannot_be_met(constraints: list[cp.Constraint], tol: float, max_iter: int) -> bool:
+    """Whether a solver finds the constraints infeasible under every setting that has an answer."""
+    found = (run.optimum == np.inf for run in _attempts(cp.Constant(0), constraints, tol, max_iter))
+    return next(found, False) and all(found)
 
 
 def _attempts(

@@ -123,7 +123,8 @@ def test_cox_is_breslows_likelihood_and_a_weight_repeats_a_row():
         )
 
     y = np.rec.fromarrays([events, times])
-    solution = oracle.psi_fit(CHAIN, Z, y, 0, loss="cox", l2=0.1, sample_weight=weights).solve()
+    options = {"loss": "cox", "ties": "breslow", "l2": 0.1, "sample_weight": weights}
+    solution = oracle.psi_fit(CHAIN, Z, y, 0, **options).solve()
     assert_allclose(solution.objective, objective(solution["coef"]), rtol=1e-8)
     assert_allclose(solution["coef"], minimize(objective, np.zeros(4)).x, atol=1e-4)
 

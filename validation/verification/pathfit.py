@@ -138,6 +138,7 @@ class PathStatement:
             self.y,
             alpha,
             loss=self.loss,
+            ties="breslow",
             l2=self.l2,
             positive=self.model.positive,
             fit_intercept=kinds.fits_intercept(self.model),

@@ -1,4 +1,4 @@
-"""Problem (3) and the task tree's refit reduce to known cases, and problem (3) has one level."""
+"""Problem (3) reduces to known cases, and has one level."""
 
 import subprocess
 import sys
@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import pdist
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
-from formulations import metag, task_tree
+from formulations import metag
 
 RANDOM = np.random.default_rng(0)
 TASKS = RANDOM.permutation(np.repeat(np.arange(4), [10, 15, 20, 25]))
@@ -62,15 +62,6 @@ def test_answers_scale_with_the_data(x_scale, y_scale):
     scaled = metag(x_scale * X, y_scale * Y, TASKS, 0.03 * x_scale * y_scale).solve()
     assert_allclose(scaled.objective / y_scale**2, plain.objective, rtol=1e-9)
     assert_allclose(scaled["coef"] * x_scale / y_scale, plain["coef"], atol=1e-6)
-
-
-def test_a_tree_is_a_ridge_regression_on_copies_of_the_features():
-    groups, penalties = np.array([[0, 0, 0, 0], [0, 1, 1, 0]]), np.array([0.01, 0.5])
-    copies = [X / 0.1] + [X * (groups[1, TASKS] == g)[:, None] / np.sqrt(0.5) for g in (0, 1)]
-    design = np.hstack([*copies, np.eye(4)[TASKS] / np.sqrt(0.2)])
-    solution = task_tree(X, Y, TASKS, groups, penalties, intercept_penalty=0.2).solve()
-    predictions = np.vecdot(X, solution["coef"][TASKS]) + solution["intercept"][TASKS]
-    assert_allclose(predictions, Ridge(70.0).fit(design, Y).predict(design), atol=1e-7)
 
 
 @pytest.mark.parametrize(
