@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 from narwhals.dependencies import is_into_dataframe, is_pandas_like_dataframe
-from numpy.typing import NDArray
 from scipy import sparse
 
 from fastpath._metag.graph import TaskGraph
+from fastpath._shared.arrays import Ints
 from fastpath._shared.checks import check_finite, check_memory
-from fastpath._shared.inputs.labels import find_labels, lookalike_hint, objects, show_labels
-from fastpath._shared.inputs.table import Table
-from fastpath._shared.inputs.tasks import TaskSchema
-from fastpath._shared.warn import warn
+from fastpath._shared.inputs.labels import show_labels
+from fastpath._shared.inputs.match import Axis, match
+from fastpath._shared.inputs.table import Table, is_networkx
+from fastpath._shared.inputs.task_schema import TaskSchema
 
 BYTES_PER_PAIR = 200  # The peak of a Newton step, in arrays of one number for each pair.
 
@@ -69,33 +69,27 @@ def read_task_graph(task_graph: Any, schema: TaskSchema) -> TaskGraph:
 
 def _weight_matrix(task_graph: Any, schema: TaskSchema) -> Any:
     """Return a dense or sparse matrix in the order of `tasks_`."""
-    if sparse.issparse(task_graph):
-        return task_graph
-    if hasattr(task_graph, "is_directed"):
-        from networkx import to_scipy_sparse_array  # Slow to import, and now already loaded.
+    tasks = Axis.named("the tasks", schema.tasks_)
+    if is_networkx(task_graph):
+        from networkx import to_scipy_sparse_array
 
-        nodes = list(task_graph)
-        order = [nodes[position] for position in _positions(schema, nodes, "nodes")]
+        nodes = Axis.named("the nodes of task_graph", task_graph)
+        order = nodes.names[_positions(tasks, nodes)].tolist()
         return to_scipy_sparse_array(task_graph, nodelist=order, dtype=float)
-    if is_pandas_like_dataframe(task_graph):
-        rows = _positions(schema, task_graph.index, "index")
-        task_graph = task_graph.iloc[rows, _positions(schema, task_graph.columns, "columns")]
-    elif is_into_dataframe(task_graph):  # It has no index, and its columns' names are text.
+    if is_into_dataframe(task_graph):
         table = Table(task_graph, "task_graph")
-        columns = find_labels(map(str, schema.tasks_), table.labels or [])
-        if columns.min() >= 0 and table.shape[0] == table.shape[1]:
-            return table.matrix()[np.ix_(columns, columns)]
-        warn("The columns of task_graph are not named after the tasks, so they go by position.")
-    return check_finite("task_graph", task_graph)
+        headers = Axis.named("the columns of task_graph", table.labels or ())
+        is_text = all(isinstance(header, str) for header in headers.names)
+        rows = columns = _positions(tasks.as_text() if is_text else tasks, headers)
+        if is_pandas_like_dataframe(task_graph):
+            rows = _positions(tasks, Axis.named("the index of task_graph", task_graph.index))
+        if table.shape[0] != table.shape[1] and rows is columns:
+            raise ValueError(f"task_graph has shape {table.shape}, but must be square.")
+        return table.matrix()[np.ix_(rows, columns)]
+    return task_graph if sparse.issparse(task_graph) else check_finite("task_graph", task_graph)
 
 
-def _positions(schema: TaskSchema, labels: Any, where: str) -> NDArray[Any]:
-    tasks = schema.tasks_as_in("task_graph", labels)
-    positions = find_labels(tasks, labels)
-    if (missing := positions < 0).any():
-        raise ValueError(
-            f"These tasks are not in the {where} of task_graph: {show_labels(tasks[missing])}. "
-            f"It has {show_labels(objects(labels)) or 'none'}."
-            + lookalike_hint(tasks[missing], labels)
-        )
-    return positions
+def _positions(tasks: Axis, given: Axis) -> Ints:
+    """The graph may have tasks that the rows lack, as it does in a fold."""
+    way_out = "Label it with the tasks, or pass an array in the order of tasks_."
+    return match(tasks, given, way_out, allow_others=True)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from fastpath._shared.inputs.table import as_text
+from fastpath._shared.inputs.match import as_text
 from fastpath._tasktree.estimators import TaskTreeClassifier, TaskTreeRegressor
 
 TREES = TaskTreeRegressor, TaskTreeClassifier

@@ -88,8 +88,8 @@ def test_the_fit_is_that_of_the_rows_in_memory(client, sales, model, columns):
     assert_same_fit(fit(model, partitioned(sales), **columns), fit(model, sales, **columns))
 
 
-def test_folds_agree_beyond_one_pack_of_cards(client, sales, monkeypatch):
-    monkeypatch.setattr(dealing, "CARDS_A_PACK", 128)
+def test_folds_agree_beyond_one_shuffle(client, sales, monkeypatch):
+    monkeypatch.setattr(dealing, "UNITS_A_SHUFFLE", 128)
     assert_same_fit(fit(MODELS[1], partitioned(sales)), fit(MODELS[1], sales))
 
 

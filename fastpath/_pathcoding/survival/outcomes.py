@@ -1,11 +1,12 @@
 """Right-censored times: reading them, and scoring a ranking of risks against them."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastpath._shared.arrays import Bools, Floats
-from fastpath._shared.inputs.labels import Labels, is_missing, read_values, show_labels
+from fastpath._shared.inputs.labels import Labels, read_values, show_labels
 from fastpath._shared.inputs.table import read_numbers
 from fastpath._shared.inputs.targets import Targets
 from fastpath._shared.warn import warn
@@ -14,6 +15,11 @@ _FORMS = (
     "y must hold an event flag and a time for each row: a record array, a data frame or an array "
     "with those two columns, such as np.rec.fromarrays([event, time])"
 )
+
+# Data sets use such names both ways: CNSR is 1 for the censored, and "cens" often 1 for the event.
+_TWO_WAY_NAME = re.compile(r"censor|cnsr|cens(?![a-z])|alive|living|(surviv|free)(?!.*event)")
+_EVENT_WORD = re.compile(r"^1|dead|death|died|deceased|yes")
+ROUNDING = 1e-9  # Relative. A day, as the difference of two decimal years, is off by 1e-10.
 
 
 class Outcomes(NamedTuple):
@@ -27,20 +33,17 @@ class Outcomes(NamedTuple):
         """Take the two columns in either order: the flag is the one that has only 0 and 1."""
         names, columns = _two_columns(y, n_rows)
         places = [f" of column {show_labels([name])}" for name in names]
-        numbers = [_numbers(*column) for column in zip(columns, places, strict=True)]
-        flags = [k for k in (0, 1) if np.isin(numbers[k], (0, 1)).all()]
-        if not flags:
-            fewest = min(map(np.unique, numbers), key=len)
+        numbers = [_numbers(*column) for column in zip(columns, names, places, strict=True)]
+        flag = _find_flag(names, columns, numbers)
+        if _TWO_WAY_NAME.search(str(names[flag]).casefold()):
             raise ValueError(
-                "y has no event flag: one column must be 1 or True at an event, and 0 or False "
-                f"where the time is censored. The nearest has the values {show_labels(fewest)}."
+                f"y's column {show_labels([names[flag]])} may mark either the events or the "
+                "censored times: data sets use such a name both ways. Make it 1 or True at an "
+                'event, and name it "event".'
             )
-        flag = max(flags, key=lambda k: isinstance(columns[k][0], bool | np.bool_))
-        if "censored" in str(names[flag]).lower():
-            warn(f"1 in y's column {names[flag]!r} is read as an event. Invert it if it is not.")
         if (times := numbers[1 - flag]).min() < 0:
             raise ValueError(f"y has a negative time in row {times.argmin()}{places[1 - flag]}.")
-        return cls(numbers[flag] == 1, times)
+        return cls(numbers[flag] == 1, _tied(times))
 
     def concordance(self, risks: Floats, weights: Floats) -> float:
         """Return Harrell's index: the share of comparable pairs in which the riskier fails first.
@@ -70,7 +73,7 @@ class Outcomes(NamedTuple):
 def _two_columns(y: Any, n_rows: int) -> tuple[list[Any], list[Labels]]:
     if isinstance(y, list | tuple) and len(y) == 2 != n_rows:
         raise ValueError(f"{_FORMS}; got a pair of sequences.")
-    values, labels = Targets.read(y, n_rows)
+    values, labels, _ = Targets.read(y, n_rows)
     names: list[Any]
     if fields := values.dtype.names:
         names, columns = list(fields), [read_values(values[field]) for field in fields]
@@ -82,12 +85,39 @@ def _two_columns(y: Any, n_rows: int) -> tuple[list[Any], list[Labels]]:
     return names, columns
 
 
-def _numbers(column: Labels, place: str) -> Floats:
-    if column.dtype.kind in "OUST":
-        words = dict.fromkeys(x for x in column if not is_missing(x))
-        if len(words) <= 2 and any(isinstance(x, str) and not x[:1].isdigit() for x in words):
-            raise ValueError(
-                f"y has {show_labels(list(words))} in the rows{place}. Say which is the event, by "
-                "comparing the column with it."
-            )
+def _numbers(column: Labels, name: Any, place: str) -> Floats:
+    words = sorted(
+        {str(x) for x in column if isinstance(x, str)} if column.dtype.kind in "OU" else ()
+    )
+    if len(words) <= 2 and not all(word.replace(".", "").isdigit() for word in words):
+        example = max(words[::-1], key=lambda word: bool(_EVENT_WORD.search(word.casefold())))
+        raise ValueError(
+            f"y has {show_labels(words)} in the rows{place}. Say which is the event by comparing "
+            f"the column with it, as in y[{show_labels([name])}] == {example!r}."
+        )
     return read_numbers("y", column, place)
+
+
+def _find_flag(names: list[Any], columns: list[Labels], numbers: list[Floats]) -> int:
+    flags = [k for k in (0, 1) if np.isin(numbers[k], (0, 1)).all()]
+    if not flags:
+        k = min((0, 1), key=lambda k: len(np.unique(numbers[k])))
+        codes = np.unique(numbers[k])
+        raise ValueError(
+            "y has no event flag: one column must be 1 or True at an event, and 0 or False where "
+            f"the time is censored. The nearest has the values {show_labels(codes)}. Compare it "
+            f"with the code of the event, as in y[{show_labels([names[k]])}] == {codes[-1]:g}."
+        )
+    flags = [k for k in flags if isinstance(columns[k][0], bool | np.bool_)] or flags
+    flags = [k for k in flags if not numbers[k].all()] or flags[:1]  # All at time 1.
+    if len(flags) > 1:
+        raise ValueError("Both columns of y hold only 0 and 1. Make the event flag a boolean.")
+    return flags[0]
+
+
+def _tied(times: Floats) -> Floats:
+    """Replace each run of times that differ only by rounding with its first."""
+    distinct, codes = np.unique(times, return_inverse=True)
+    gaps = np.diff(distinct, prepend=-np.inf)
+    starts = (gaps > ROUNDING * distinct) | (gaps >= 1)  # Whole seconds since 1970 are exact.
+    return distinct[starts][np.cumsum(starts) - 1][codes]

@@ -1,19 +1,13 @@
-"""Matching the columns of a table by name: to a graph's nodes, or to those that `fit` saw."""
+"""The columns that `fit` saw, and finding them in another table."""
 
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from fastpath._shared.arrays import Ints
+from fastpath._shared.arrays import Bools, Ints
 from fastpath._shared.estimator import State
-from fastpath._shared.inputs.labels import Labels, lookalike_hint, objects, show_labels
-from fastpath._shared.inputs.table import Table
-from fastpath._shared.warn import warn
-
-KEEP_NAMES = 'In a Pipeline, keep the names with set_output(transform="pandas").'
+from fastpath._shared.inputs.labels import Labels, objects
+from fastpath._shared.inputs.match import Axis, match
+from fastpath._shared.inputs.table import KEEP_NAMES, Table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,52 +38,25 @@ class Columns(State):
         """A name for each column: its own, or else x0, x1 and so on."""
         return self.column_names or [f"x{position}" for position in range(self.n_features_in_)]
 
-    def check_columns(self, table: Table, owner: str) -> None:
-        """Refuse a table whose columns are not these in this order, and warn if unsure."""
-        given, known = Columns.of(table), self.column_names
-        if given.feature_names_in_ is not None and self.feature_names_in_ is not None:
-            if table.names != known:
-                difference = _difference(self.display_names, given.display_names)
-                raise ValueError(
-                    "The feature names should match those that were passed during fit."
-                    + (difference or " They must be in the same order as they were in fit.")
-                )
-        elif table.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {table.shape[1]} features, but {owner} is expecting "
-                f"{self.n_features_in_} features as input."
+    def locate(self, table: Table, owner: str, needed: Bools | None = None) -> Ints:
+        """Return where each column is in `table`; -1 if a frame lacks one that is not `needed`."""
+        seen = Axis("the columns seen in fit", self.n_features_in_, self.column_names)
+        given = Axis("the columns of X", table.shape[1], table.names)
+        if given.size != seen.size and not (seen.is_named and given.is_named):
+            raise ValueError(  # In scikit-learn's words.
+                f"X has {given.size} features, but {owner} is expecting {seen.size} features as "
+                "input."
             )
-        elif (mine := _telling(known)) != (its := _telling(table.names)):
-            if its is None:
-                cause = f"X does not have valid feature names, but {owner} was fitted with"
-            elif mine is None:
-                cause = f"X has feature names, but {owner} was fitted without"
-            else:
-                cause = f"X has the columns {show_labels(its)}, but {owner} was fitted with other"
-            warn(f"{cause} feature names, so columns are matched by position. {KEEP_NAMES}")
+        if not seen.is_named:
+            way_out = "Fit on a frame too, or pass X.to_numpy() if the order is that of fit."
+        else:
+            way_out = "" if given.is_named else f"Pass a frame with those names. {KEEP_NAMES}"
+        return match(seen, given, way_out, needed=needed)
+
+    def check_columns(self, table: Table, owner: str) -> None:
+        if (self.locate(table, owner) != range(table.shape[1])).any():
+            raise ValueError("The columns must be in the same order as they were in fit.")
 
 
-def _telling(names: list[str] | None) -> list[str] | None:
-    """Return the names, unless they are only the positions that pandas gives by default."""
-    is_default = names is None or all(name == str(k) for k, name in enumerate(names))
-    return None if is_default else names
-
-
-def find_names(wanted: Sequence[str], names: Sequence[str], what: str, advice: str) -> Ints:
-    """Return where in X's column `names` each wanted name is; the two must be the same set."""
-    for owner, labels in ("the columns of X", names), (what, wanted):
-        if repeated := [label for label, count in Counter(labels).items() if count > 1]:
-            raise ValueError(f"Names are repeated among {owner}: {show_labels(repeated)}.")
-    if difference := _difference(wanted, names):
-        raise ValueError(f"The columns of X are not {what}.{difference} {advice}")
-    positions = {name: position for position, name in enumerate(names)}
-    return np.array([positions[name] for name in wanted], dtype=np.int64)
-
-
-def _difference(wanted: Sequence[str], names: Sequence[str]) -> str:
-    present, known = set(names), set(wanted)
-    missing = [name for name in wanted if name not in present]
-    unknown = [name for name in names if name not in known]
-    lacks = f" X lacks {len(missing)} of them: {show_labels(missing)}." if missing else ""
-    extra = f" X has {len(unknown)} other column(s): {show_labels(unknown)}." if unknown else ""
-    return lacks + extra + lookalike_hint(unknown, missing)
+def find_names(wanted: Any, names: Any, what: str, advice: str) -> Ints:
+    return match(Axis.named(what, wanted), Axis.named("the columns of X", names), advice)

@@ -1,4 +1,4 @@
-"""Labels of tasks, classes and groups. They become codes, and are never cast to another type."""
+"""Labels of tasks, classes, groups and nodes. They become codes, and never change their type."""
 
 import datetime
 import enum
@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastpath._shared.arrays import Ints
-from fastpath._shared.warn import warn
 
 Labels = NDArray[Any]
+
+MISSING_AS_TEXT = frozenset({"", "nan", "NaN", "NaT", "<NA>"})  # What astype(str) makes of a gap.
+DECLARE = "If they are meant so, declare them as a categorical."
 
 
 def read_values(values: Any) -> Labels:
@@ -22,6 +24,11 @@ def read_values(values: Any) -> Labels:
         return np.array(values, dtype=object)  # Or numpy would pick one type for all.
     if np.ma.is_masked(values):
         return np.array(values.tolist(), dtype=object)
+    if hasattr(values, "divisions"):
+        raise TypeError(
+            "A Dask series needs X to be a Dask frame, since its rows can come in any order. "
+            "Compute the whole frame once, and take every argument from the result."
+        )
     series = nw.from_native(values, series_only=True, pass_through=True)
     if not isinstance(series, nw.Series):
         return np.asarray(values)
@@ -29,6 +36,19 @@ def read_values(values: Any) -> Labels:
     if is_zoned or series.dtype in (nw.Int128, nw.UInt128) or series.null_count():
         return objects(series.to_list())
     return np.asarray(values)
+
+
+def declared_levels(values: Any) -> list[Any]:
+    """Return the levels of any library's categorical, in order; nothing for other values."""
+    levels = getattr(getattr(values, "dtype", None), "categories", None)
+    if hasattr(levels, "dtype"):  # pandas, and polars' Enum.
+        return list(levels)  # type: ignore[arg-type]
+    series = nw.from_native(values, series_only=True, pass_through=True)
+    if not isinstance(series, nw.Series) or series.dtype != nw.Categorical:
+        return []
+    if series.implementation.is_polars():  # Its levels have no order, and are shared by columns.
+        return sorted(series.drop_nulls().unique())
+    return series.cat.get_categories().to_list()
 
 
 def objects(items: Iterable[Any]) -> Labels:
@@ -55,29 +75,24 @@ def is_missing(label: Any) -> bool:
         return True
 
 
-def encode_labels(name: str, labels: Any, n_rows: int) -> tuple[Labels, Ints]:
-    """Return the sorted distinct labels, and each row's position among them."""
+def encode_labels(
+    name: str, labels: Any, n_rows: int, known: Iterable[Any] = ()
+) -> tuple[Labels, Ints]:
+    """Return the sorted distinct labels and each row's position among them, if none is in doubt."""
     values = read_values(labels)
     if values.shape != (n_rows,):
         raise ValueError(f"{name} has shape {values.shape}, expected one label a row: ({n_rows},).")
-    if values.dtype == object:
-        distinct, codes = _encode_objects(name, values)
-    elif (missing := values != values).any():
-        raise ValueError(f"{name} has a missing label at row {missing.argmax()}.")
-    else:
-        distinct, codes = np.unique(values, return_inverse=True)
-
-    if distinct.dtype.kind == "f" and np.spacing(np.abs(distinct).max(initial=0)) > 1:
-        warn(
-            f"{name} holds ids as {distinct.dtype}, which is too coarse at this size: different "
-            "ids may have become one. Keep them as integers or strings."
-        )
-    if distinct.dtype.kind in "OUST":
-        warn_of_lookalikes(name, distinct)
+    distinct, codes = number_labels(name, values)
+    check_labels(name, distinct, declared_levels(labels), known)
     return distinct, codes
 
 
-def _encode_objects(name: str, values: Labels) -> tuple[Labels, Ints]:
+def number_labels(name: str, values: Labels) -> tuple[Labels, Ints]:
+    """Return the sorted distinct values, and the position of each value among them."""
+    if values.dtype != object:
+        if (missing := values != values).any():
+            raise ValueError(f"{name} has a missing label at row {missing.argmax()}.")
+        return np.unique(values, return_inverse=True)
     try:
         seen = list(dict.fromkeys(values))
     except TypeError as error:
@@ -85,13 +100,55 @@ def _encode_objects(name: str, values: Labels) -> tuple[Labels, Ints]:
     if any(map(is_missing, seen)):
         row = next(row for row, label in enumerate(values) if is_missing(label))
         raise ValueError(f"{name} has a missing label at row {row}.")
+    # Python takes the two readings of the hour that a clock change repeats to be equal.
+    is_zoned = any(getattr(label, "tzinfo", None) for label in seen)
+    seen = list(values) if is_zoned else seen
     distinct = list(dict(zip(_keys(seen), seen, strict=True)).values())
     try:
         distinct.sort()
     except TypeError:
         distinct.sort(key=lambda label: (type(label).__name__, str(label)))
-    code_of = dict(zip(seen, find_labels(seen, distinct).tolist(), strict=True))
-    return pack_labels(distinct), np.fromiter(map(code_of.get, values), np.int64, len(values))
+    codes = find_labels(seen, distinct)
+    if not is_zoned:
+        code_of = dict(zip(seen, codes.tolist(), strict=True))
+        codes = np.fromiter(map(code_of.get, values), np.int64, len(values))
+    return pack_labels(distinct), codes
+
+
+def check_labels(
+    name: str,
+    distinct: Labels,
+    declared: Iterable[Any] = (),
+    known: Iterable[Any] = (),
+    gaps: frozenset[str] = MISSING_AS_TEXT,
+) -> None:
+    """Refuse labels that may be one label, or none, unless a categorical or a fit has them all."""
+    if distinct.dtype.kind == "f" and np.spacing(np.abs(distinct).max(initial=0)) > 1:
+        raise ValueError(
+            f"{name} holds ids as {distinct.dtype}, which is too coarse at this size: different "
+            "ids may have become one. Keep them as integers or strings."
+        )
+    known = objects(known)
+    new = distinct[find_labels(distinct, known) < 0] if len(known) else distinct
+    if not len(new) or (new.dtype.kind not in "OUST" and not len(known)):
+        return
+    vouched, families = set(_keys(declared)), {}
+    for label in new:
+        if isinstance(label, str) and label.strip() in gaps and label not in vouched:
+            raise ValueError(
+                f"{name} has {show_labels([label])}, which looks like a missing value turned "
+                f"into text. Drop or fill those rows. {DECLARE}"
+            )
+        families.setdefault(_spelling(label), []).append(label)
+    for label in known:
+        families.get(_spelling(label), []).append(label)
+    for family in families.values():
+        if len(family) > 1 and not vouched.issuperset(_keys(family)) and _may_be_one(family):
+            raise ValueError(
+                f"{name} has labels that differ only in type, case or spaces"
+                f"{' from those seen in fit' if len(known) else ''}: {show_labels(family)}. Make "
+                f"them equal if they mean the same. {DECLARE}"
+            )
 
 
 def find_labels(labels: Iterable[Any], known: Iterable[Any]) -> Ints:
@@ -100,23 +157,11 @@ def find_labels(labels: Iterable[Any], known: Iterable[Any]) -> Ints:
     return np.array([position.get(key, -1) for key in _keys(labels)], dtype=np.int64)
 
 
-def warn_of_lookalikes(name: str, labels: Iterable[Any]) -> None:
-    """Warn if some of these distinct labels differ only in type, case or spaces."""
-    families: dict[str, list[Any]] = {}
-    for label in labels:
-        families.setdefault(_spelling(label), []).append(label)
-    if alike := [label for family in families.values() if len(family) > 1 for label in family]:
-        warn(
-            f"{name} has labels that differ only in type, case or spaces, and they are kept "
-            f"apart: {show_labels(alike, limit=6)}. Make them equal if they mean the same."
-        )
-
-
 def lookalike_hint(strangers: Iterable[Any], known: Iterable[Any]) -> str:
     """Return a sentence about a label that nearly matches a known one, or nothing."""
     spelled = {_spelling(label): label for label in known}
     for label in strangers:
-        if (spelling := _spelling(label)) in spelled:
+        if (spelling := _spelling(label)) in spelled and _may_be_one([label, spelled[spelling]]):
             pair = show_labels([label]), show_labels([spelled[spelling]])
             return " {} differs from {} only in type, case or spaces.".format(*pair)
     return ""
@@ -158,11 +203,25 @@ def _time_text(time: datetime.date | np.datetime64) -> str:
     return str(np.datetime_as_string(exact, unit="auto"))
 
 
-def _spelling(label: Any) -> str:
-    """Return what is left of a label without its type, case and spaces."""
+def _bare_text(label: Any) -> str:
+    """Return a label without its type, case and surrounding spaces, invisible ones included."""
     if isinstance(label, enum.Enum):
-        return _spelling(label.value)
+        return _bare_text(label.value)
     if isinstance(label, datetime.date | np.datetime64):
         label = _time_text(label)
     text = label.decode(errors="replace") if isinstance(label, bytes) else str(label)
-    return "".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".0")
+    text = unicodedata.normalize("NFKC", text).casefold().strip(" \t\r\n\u200b\ufeff")
+    return text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdigit() else text
+
+
+def _spelling(label: Any) -> str:
+    """Return the bare text, without the leading zeros that a cast to a number would drop."""
+    text = _bare_text(label)
+    return text.lstrip("0") if text.isdigit() else text
+
+
+def _may_be_one(family: list[Any]) -> bool:
+    """Of labels with one spelling, "007" and "7" differ for sure, as do two zoned moments."""
+    if all(isinstance(label, str) for label in family):
+        return len(set(map(_bare_text, family))) < len(family)
+    return not all(getattr(label, "tzinfo", None) for label in family)

@@ -1,5 +1,7 @@
 """A 2-D argument: an array, a sparse matrix, or the data frame of any library."""
 
+import datetime
+import sys
 from collections.abc import Sequence
 from functools import cached_property
 from numbers import Integral
@@ -15,14 +17,18 @@ from fastpath._shared.arrays import Floats, Ints, Matrix
 from fastpath._shared.checks import check_memory
 from fastpath._shared.inputs.labels import (
     Labels,
+    declared_levels,
     is_missing,
     lookalike_hint,
     objects,
     read_values,
     show_labels,
 )
+from fastpath._shared.inputs.match import as_text
 
 BLOCK_ENTRIES = 1 << 20
+KEEP_NAMES = 'In a Pipeline, keep the names with set_output(transform="pandas").'
+TIMES = datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64
 
 
 def row_blocks(n_rows: int, n_columns: int) -> list[slice]:
@@ -31,14 +37,9 @@ def row_blocks(n_rows: int, n_columns: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, n_rows, step)]
 
 
-def is_lazy(X: Any) -> bool:
-    """Whether X is a frame whose rows are still to be computed, as Dask's are."""
-    return is_dask_dataframe(X) or is_polars_lazyframe(X)
-
-
-def as_text(label: Any) -> str:
-    """Return a column's label as text, in which form 7157 and "7157" agree."""
-    return str(tuple(map(as_text, label))) if isinstance(label, tuple) else str(label)
+def is_networkx(graph: Any) -> bool:
+    """Whether this is a networkx graph, without the slow import if nobody has made one."""
+    return "networkx" in sys.modules and isinstance(graph, sys.modules["networkx"].Graph)
 
 
 class Table:
@@ -50,9 +51,11 @@ class Table:
     labels : a frame's column labels, as they were given; otherwise None.
     """
 
-    def __init__(self, X: Any, name: str = "X", *, accept_sparse: bool = False) -> None:
+    def __init__(
+        self, X: Any, name: str = "X", *, accept_sparse: bool = False, allow_empty: bool = False
+    ) -> None:
         self.name, self._given = name, X
-        if is_lazy(X):
+        if is_dask_dataframe(X) or is_polars_lazyframe(X):
             raise TypeError(
                 f"{name} is a lazy frame. Only MeTaGRegressor, its CV variant and "
                 "TaskTreeRegressor take a Dask frame, with the squared loss and a task_column. "
@@ -64,7 +67,7 @@ class Table:
             self._frame = nw.from_native(X, eager_only=True)
             self.native, self.labels = X, list(self._frame.columns)
         else:
-            self.native = _read_array(X, name, accept_sparse)
+            self.native = _read_array(X, name, accept_sparse, allow_empty)
         self.shape: tuple[int, int] = self.native.shape
 
     @cached_property
@@ -76,18 +79,22 @@ class Table:
         """Name these columns for a message."""
         return show_labels([p if self.labels is None else self.labels[p] for p in positions])
 
+    def describe_column(self, position: int) -> str:
+        """Name one column as the subject of a message."""
+        return f"Column {self.show_columns([position])} of {self.name}"
+
     def locate(self, argument: str, column: object) -> int:
         """Return the position of a column that `argument` gives by name or by position."""
         n_columns = self.shape[1]
         if isinstance(column, str):
             if self.names is None:
                 raise ValueError(
-                    f"{argument} names {column!r}, but X has no column names. Give a position, or "
-                    'in a Pipeline keep the names with set_output(transform="pandas").'
+                    f"{argument} names {column!r}, but {self.name} has no column names. Give a "
+                    f"position. {KEEP_NAMES}"
                 )
             if column not in self.names:
                 raise ValueError(
-                    f"{argument} names {column!r}, which is not a column of X: "
+                    f"{argument} names {column!r}, which is not a column of {self.name}: "
                     f"{show_labels(self.names, 10)}.{lookalike_hint([column], self.names)}"
                 )
             return self.names.index(column)
@@ -107,31 +114,84 @@ class Table:
             raise ValueError(f"{argument} lists a column twice: {columns!r}.")
         return np.array(positions, dtype=np.int64)
 
-    def column(self, position: int) -> Labels:
-        """Return one column with its values unchanged."""
+    def series(self, position: int) -> Any:
+        """Return one column as its library holds it."""
         if self._frame is not None:
-            return read_values(self._frame[:, int(position)].to_native())
+            return self._frame[:, int(position)].to_native()
         if isinstance(self._given, list | tuple):
             return objects(row[position] for row in self._given)
         return self.native[:, position]
 
+    def column(self, position: int) -> Labels:
+        """Return one column with its values unchanged."""
+        return read_values(self.series(position))
+
+    def declared(self, position: int) -> list[Any]:
+        """Return the levels of a categorical column, and nothing for any other."""
+        return declared_levels(self.series(position))
+
+    def text_columns(self, skip: int | None = None) -> list[int]:
+        """Return the positions of the columns that are categoricals or hold any text."""
+        return [
+            position
+            for position in self._not_numeric
+            if position != skip
+            and (self.declared(position) or _holds(self.column(position), (str, bytes)))
+        ]
+
+    def refuse_text(self, skip: int | None = None) -> None:
+        """Refuse what only a task tree can code, even if its values would cast to numbers."""
+        for position in self.text_columns(skip):
+            if not (is_declared := self.declared(position)):
+                self._read_column(position)  # Names a value that is no number, if there is one.
+            raise ValueError(
+                f"{self.describe_column(position)} is "
+                f"{'a categorical' if is_declared else 'text'}, which only a task tree takes. "
+                "Convert it to numbers if its values are amounts, or else to indicator columns."
+            )
+
     def matrix(self) -> Matrix:
+        """Return `floats()` to fit on, which no text or categorical may stand behind."""
+        self.refuse_text()
+        return self.floats()
+
+    def floats(self) -> Matrix:
         """Return every column as finite floats, sparse if the table is, copied only if need be."""
         if not sparse.issparse(self.native) and not hasattr(self.native, "sparse"):
             n_bytes = 8.0 * self.shape[0] * self.shape[1]
             check_memory(n_bytes, f"A float64 copy of {self.name}", f"Pass a sparse {self.name}")
-        return self._finite(self.native, slice(0, None), np.arange(self.shape[1]), ("csr", "csc"))
+        return self._finite(self.native, np.arange(self.shape[1]), ("csr", "csc"))
 
     def numbers(self, rows: slice, columns: Ints) -> Floats:
-        """Return these rows and increasing columns as finite floats."""
+        """Return these rows and columns as finite floats."""
         block = self.native[rows] if self._frame is None else self._frame[rows]
-        if len(columns) < self.shape[1]:
+        if not np.array_equal(columns, np.arange(self.shape[1])):
             block = block[:, columns.tolist()]
         block = block if self._frame is None else block.to_native()
-        floats = self._finite(block, rows, columns, "csr")
+        floats = self._finite(block, columns, "csr")
         return floats.toarray() if sparse.issparse(floats) else floats
 
-    def _finite(self, block: Any, rows: slice, columns: Ints, sparse_formats: Any) -> Matrix:
+    @cached_property
+    def _not_numeric(self) -> list[int]:
+        if self._frame is None:
+            return [] if self.native.dtype.kind in "biufc" else list(range(self.shape[1]))
+        if self._frame.implementation.is_pandas():  # Its own types are far quicker to read.
+            return [k for k, kind in enumerate(self.native.dtypes) if kind.kind not in "biufc"]
+        kinds = self._frame.schema.values()
+        return [k for k, kind in enumerate(kinds) if not (kind.is_numeric() or kind == nw.Boolean)]
+
+    @cached_property
+    def _times(self) -> set[int]:
+        """The columns that would cast to counts of whatever unit they happen to be kept in."""
+        return {k for k in self._not_numeric if _holds(self.column(k), TIMES)}
+
+    def _read_column(self, position: int) -> Floats:
+        where = f" of column {self.show_columns([position])}"
+        return read_numbers(self.name, self.column(position), where)
+
+    def _finite(self, block: Any, columns: Ints, sparse_formats: Any) -> Matrix:
+        for position in self._times.intersection(columns.tolist()):
+            self._read_column(position)
         try:
             return check_array(block, accept_sparse=sparse_formats, dtype=np.float64)
         except (TypeError, ValueError) as error:
@@ -143,17 +203,21 @@ class Table:
                     f"{self.name} contains NaN or infinity in column {where}."
                 ) from error
             for column in columns:
-                values = self.column(column)
-                read_numbers(self.name, values, f" of column {self.show_columns([column])}")
+                self._read_column(column)
             raise
+
+
+def _holds(values: Labels, types: tuple[type, ...]) -> bool:
+    kinds = set(map(type, values)) if values.dtype == object else map(type, values[:1])
+    return any(issubclass(kind, types) for kind in kinds)
 
 
 def read_numbers(name: str, values: Labels, where: str = "") -> Floats:
     """Return a 1-D array as finite floats, or say which value is not one and why."""
-    if values.dtype.kind in "mM":
+    if _holds(values, TIMES):
         raise ValueError(
-            f"{name} has times in every row{where}. Turn them into numbers, such as days since "
-            "the first."
+            f"{name} has dates, times or durations in the rows{where}. Turn them into numbers in "
+            "a unit of your choice, such as days since the first."
         )
     if values.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} must be real.")
@@ -177,7 +241,7 @@ def _number(name: str, value: Any, row: int, where: str) -> float:
         ) from error
 
 
-def _read_array(X: Any, name: str, accept_sparse: bool) -> Matrix:
+def _read_array(X: Any, name: str, accept_sparse: bool, allow_empty: bool) -> Matrix:
     if np.ma.is_masked(X):
         row, column = np.argwhere(np.atleast_2d(X.mask))[0][:2]
         raise ValueError(f"{name} has a masked value, first in row {row} of column {column}.")
@@ -189,4 +253,7 @@ def _read_array(X: Any, name: str, accept_sparse: bool) -> Matrix:
             except ValueError as error:
                 raise ValueError(f"{name} is not a valid sparse matrix: {error}.") from error
     formats = accept_sparse and ("csr", "csc")
-    return check_array(X, formats, dtype=None, ensure_all_finite=False, input_name=name)
+    if allow_empty and is_into_dataframe(X):
+        X = np.empty(X.shape)
+    options = {"ensure_all_finite": False, "ensure_min_features": 0 if allow_empty else 1}
+    return check_array(X, formats, dtype=None, input_name=name, **options)

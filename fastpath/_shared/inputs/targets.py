@@ -1,11 +1,10 @@
 """Targets, classes, weights and offsets."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from narwhals.dependencies import is_into_dataframe
-from narwhals.exceptions import DuplicateError
 from scipy import sparse
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -14,22 +13,26 @@ from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.checks import check_finite, check_magnitude
 from fastpath._shared.inputs.labels import (
     Labels,
-    encode_labels,
+    check_labels,
+    declared_levels,
     find_labels,
     lookalike_hint,
+    number_labels,
     pack_labels,
     read_values,
     show_labels,
 )
+from fastpath._shared.inputs.match import Axis, match
 from fastpath._shared.inputs.table import Table, read_numbers
-from fastpath._shared.warn import warn
+from fastpath._shared.losses import Loss
 
 
 class Targets(NamedTuple):
     """y with its values unchanged, and the labels of its columns if it is a frame."""
 
     values: Labels  # (n_rows,) or (n_rows, n_columns)
-    labels: Labels | None
+    labels: Labels | None = None
+    declared: Sequence[Any] = ()  # The levels of a categorical.
 
     @classmethod
     def read(cls, y: Any, n_rows: int) -> "Targets":
@@ -38,7 +41,10 @@ class Targets(NamedTuple):
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
         if sparse.issparse(y):
             raise TypeError("y must be dense. Convert it with y.toarray().")
-        targets = cls._of_frame(y) if is_into_dataframe(y) else cls(read_values(y), None)
+        if is_into_dataframe(y):
+            targets = cls._of_table(Table(y, "y"))
+        else:
+            targets = cls(read_values(y), None, declared_levels(y))
         shape = targets.values.shape
         if len(shape) not in (1, 2) or 0 in shape[1:]:
             raise ValueError(f"y must be 1-D or 2-D, with a column at least; got shape {shape}.")
@@ -47,19 +53,15 @@ class Targets(NamedTuple):
         return targets
 
     @classmethod
-    def _of_frame(cls, y: Any) -> "Targets":
-        try:
-            table = Table(y, "y")
-        except DuplicateError:
-            warn("The columns of y have repeated names, so they are numbered instead.")
-            return cls(np.asarray(y), None)
+    def _of_table(cls, table: Table) -> "Targets":
         columns = [table.column(position) for position in range(table.shape[1])]
         is_uniform = len({column.dtype for column in columns}) == 1
         values = np.stack(columns, axis=1, dtype=None if is_uniform else object)
-        return cls(values, pack_labels(table.labels or []))
+        declared = [level for k in table.text_columns() for level in table.declared(k)]
+        return cls(values, pack_labels(table.labels or []), declared)
 
-    def numbers(self, *, counts: bool = False) -> Floats:
-        """Return finite floats, with a row for each column of y."""
+    def numbers(self, loss: Loss | None = None, *, counts: bool = False) -> Floats:
+        """Return finite floats at which `loss` is defined, with a row for each column of y."""
         if self.values.ndim == 1:
             numbers = read_numbers("y", self.values)[None]
         else:
@@ -68,6 +70,8 @@ class Targets(NamedTuple):
             columns = zip(self.values.T, places, strict=True)
             numbers = np.array([read_numbers("y", *column) for column in columns])
         check_magnitude("y", numbers)
+        if loss is not None:
+            loss.check_targets(numbers)
         if counts and numbers.min() < 0:
             raise ValueError(f'y must not be negative with loss="poisson", got {numbers.min()}.')
         return numbers
@@ -77,16 +81,19 @@ class Targets(NamedTuple):
         return column_or_1d(self.values, warn=True) if self.values.ndim == 2 else self.values
 
     def ordered_like(self, labels: Labels | None) -> Labels:
-        """Return the values, with the columns in the order of `labels` if they have those."""
-        if self.labels is None or labels is None or len(labels) != len(self.labels):
+        """Return the values, with several columns in the order of the `labels` that `fit` saw."""
+        if self.values.ndim == 1 or (n_columns := self.values.shape[1]) == 1:
             return self.values
-        positions = find_labels(labels, self.labels)
-        return self.values[:, positions] if positions.min() >= 0 else self.values
+        seen = Axis("those seen in fit", n_columns if labels is None else len(labels), labels)
+        given = Axis("the columns of y", n_columns, self.labels)
+        way_out = "Give y as in fit: both frames, or both arrays."
+        return self.values[:, match(seen.as_text(), given.as_text(), way_out)]
 
 
-def read_classes(values: Labels) -> tuple[Labels, Ints]:
+def read_classes(values: Labels, declared: Sequence[Any] = ()) -> tuple[Labels, Ints]:
     """Return the sorted classes, two at least, and the code of each value."""
-    classes, codes = encode_labels("y", values, len(values))
+    classes, codes = number_labels("y", values)
+    check_labels("y", classes, declared)
     if classes.dtype.kind in "fc":
         check_classification_targets(classes)
     if len(classes) == 1:
@@ -94,14 +101,16 @@ def read_classes(values: Labels) -> tuple[Labels, Ints]:
     return classes, codes
 
 
-def code_classes(values: Labels, classes: Labels) -> Ints:
-    """Return each value's position among known `classes`, or -1."""
-    labels, codes = encode_labels("y", values.ravel(), values.size)
+def code_classes(values: Labels, classes: Labels, *, allow_others: bool = False) -> Ints:
+    """Return each value's position among known `classes`; -1 for others, if they are allowed."""
+    labels, codes = number_labels("y", values.ravel())
+    check_labels("y", labels, known=classes)
     found = find_labels(labels, classes)
-    if found.max() < 0 or lookalike_hint(labels[found < 0], classes):
-        warn(
+    is_other_coding = found.max() < 0 and len(labels) > 1
+    if found.min() < 0 and (is_other_coding or not allow_others):
+        raise ValueError(
             f"y has the labels {show_labels(labels)}, but the model's classes are "
-            f"{show_labels(classes)}.{lookalike_hint(labels[found < 0], classes)}"
+            f"{show_labels(classes)}."
         )
     return found[codes].reshape(values.shape)
 
@@ -131,6 +140,16 @@ def read_row_numbers(name: str, values: Any, n_rows: int) -> Floats:
     return read_numbers(name, array)
 
 
+def read_offset(offset: Any, n_rows: int, *, required: bool = False) -> Floats | None:
+    """Return the offset of each row, which is `required` after a fit that had one."""
+    if offset is None and required:
+        raise ValueError(
+            "The model was fitted with an offset, so it needs one here. Pass offset=, with zeros "
+            "for the prediction at an exposure of 1."
+        )
+    return None if offset is None else read_row_numbers("offset", offset, n_rows)
+
+
 def read_weights(sample_weight: Any, n_rows: int) -> Floats:
     """Return one non-negative weight for each row; a weight of k counts as k copies of the row."""
     if sample_weight is None:
@@ -146,7 +165,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats:
 
 def accuracy(y: Any, predicted: Ints, classes: Labels, sample_weight: Any) -> float:
     """Return the weighted share of y that is of the `predicted` classes, given as codes."""
-    truth = code_classes(Targets.read(y, len(predicted)).values, classes)
+    truth = code_classes(Targets.read(y, len(predicted)).values, classes, allow_others=True)
     if truth.size != predicted.size:
         raise ValueError(f"y has shape {truth.shape}, but predictions have {predicted.shape}.")
     hits = (truth.ravel() == predicted.ravel()).reshape(len(predicted), -1).mean(axis=1)

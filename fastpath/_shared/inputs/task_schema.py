@@ -3,20 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.arrays import Bools, Floats, Ints
 from fastpath._shared.inputs.columns import Columns
 from fastpath._shared.inputs.features import Categories, Features, feature_names
-from fastpath._shared.inputs.labels import (
-    Labels,
-    find_labels,
-    objects,
-    show_labels,
-)
+from fastpath._shared.inputs.labels import Labels, objects
 from fastpath._shared.inputs.table import Table
 from fastpath._shared.inputs.task_data import TaskData
-from fastpath._shared.warn import warn
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,25 +50,14 @@ class TaskSchema(Columns):
         attributes["coef_names_"] = objects(names)
         attributes["_class_labels"] = attributes.pop("_class_pair", None)
 
-    def features(self, X: Any, owner: str) -> Features:
-        """Check a new X against the one that `fit` saw."""
-        table = Table(X)
-        self.check_columns(table, owner)
-        return Features(table, self.task_position, self.categories)
+    def features(self, X: Any, owner: str, needed: Bools | None = None) -> Features:
+        """Find the features in a new X. A frame may lack columns that are not `needed`."""
+        table = Table(X, allow_empty=not self.n_features_in_)
+        places = self.locate(table, owner, needed)
+        return Features(table, self.task_position, self.categories, places)
 
     def tasks_as_in(self, argument: str, given: Any) -> Labels:
-        """Return the tasks as `given` calls them: the columns of y may go by name or by number."""
-        numbers = np.arange(len(self.tasks_))
-        if self.layout != "columns":
-            return self.tasks_
-        by_name, by_number = find_labels(given, self.tasks_), find_labels(given, numbers)
-        lead = np.count_nonzero(by_name >= 0) - np.count_nonzero(by_number >= 0)
-        if lead <= 0 and (by_name != by_number).any():
-            warn(
-                f"The columns of y are named {show_labels(self.tasks_)}, and the numbers in "
-                f"{argument} are taken as their {'positions' if lead else 'names'}."
-            )
-        return numbers if lead < 0 else self.tasks_
+        return self.tasks_
 
 
 class Folding(NamedTuple):
@@ -94,4 +75,5 @@ class TaskInput(NamedTuple):
     schema: TaskSchema
     table: Table
     n_entries: int  # In the user's data. Those of `data` may only stand in for them.
-    entry_folds: Ints | None = None  # Dealt in advance, where they do.
+    entry_folds: Ints | None = None  # Assigned in advance, where they do.
+    weight_squares: float | None = None  # Likewise their sum, unless every weight is whole.

@@ -1,4 +1,4 @@
-"""Dealing rows, or whole groups of rows, to folds like cards.
+"""Assigning *units*, which are rows or whole groups of rows, to stratified folds.
 
 scikit-learn's stratified splitters refuse tasks that have fewer rows than there are folds.
 """
@@ -14,7 +14,7 @@ from fastpath._shared.arrays import Ints
 from fastpath._shared.checks import check_count
 
 DEFAULT_FOLDS = 5
-CARDS_A_PACK = 1 << 22  # Shuffled at once, so that a shuffle's memory does not grow with the rows.
+UNITS_A_SHUFFLE = 1 << 22  # So that the memory of a shuffle does not grow with the rows.
 
 
 def count_folds(cv: Any) -> int | None:
@@ -24,19 +24,19 @@ def count_folds(cv: Any) -> int | None:
     return check_count("cv", cv, minimum=2) if isinstance(cv, Integral) else None
 
 
-def deal(strata: NDArray[Any], n_folds: int, random_state: Any) -> NDArray[Any]:
-    """Shuffle each stratum and return each card's fold. A column of `strata` describes a card."""
-    random, n_cards = check_random_state(random_state), strata.shape[1]
-    folds = np.empty(n_cards, dtype=np.min_scalar_type(n_folds))
-    for start in range(0, n_cards, CARDS_A_PACK):
-        pack = strata[:, start : start + CARDS_A_PACK]
-        order = np.lexsort([random.permutation(pack.shape[1]), *pack])
+def assign_folds(strata: NDArray[Any], n_folds: int, random_state: Any) -> NDArray[Any]:
+    """Shuffle each stratum and return each unit's fold. A column of `strata` describes a unit."""
+    random, n_units = check_random_state(random_state), strata.shape[1]
+    folds = np.empty(n_units, dtype=np.min_scalar_type(n_folds))
+    for start in range(0, n_units, UNITS_A_SHUFFLE):
+        block = strata[:, start : start + UNITS_A_SHUFFLE]
+        order = np.lexsort([random.permutation(block.shape[1]), *block])
         folds[start + order] = np.arange(start, start + len(order)) % n_folds
     return folds
 
 
-def number_cards(owners: Ints) -> tuple[Ints, Ints]:
-    """Number the owners as they first appear. Return each entry's card, and each card's first."""
+def number_units(owners: Ints) -> tuple[Ints, Ints]:
+    """Number the owners as they first appear. Return each entry's unit, and each unit's first."""
     entries = np.arange(len(owners))
     firsts = np.full(owners.max() + 1, len(owners))
     np.minimum.at(firsts, owners, entries)

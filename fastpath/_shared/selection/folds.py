@@ -11,9 +11,10 @@ from sklearn import model_selection
 
 from fastpath._shared.arrays import Bools, Ints
 from fastpath._shared.inputs.labels import Labels, encode_labels
+from fastpath._shared.inputs.match import match_rows
 from fastpath._shared.inputs.table import Table
 from fastpath._shared.inputs.task_schema import TaskInput
-from fastpath._shared.selection.dealing import count_folds, deal, number_cards
+from fastpath._shared.selection.dealing import assign_folds, count_folds, number_units
 from fastpath._shared.warn import warn
 
 _STRATIFIED = (
@@ -56,6 +57,7 @@ class Samples:
     def coded_groups(self) -> tuple[Labels, Ints] | None:
         """The distinct groups, and the code of each row's."""
         n_rows = self.table.shape[0]
+        match_rows(X=self.table.native, y=self.y, groups=self.groups)
         return None if self.groups is None else encode_labels("groups", self.groups, n_rows)
 
     @cached_property
@@ -142,8 +144,8 @@ def _scorable(samples: Samples, train: Ints, test: Ints, new_tasks: bool) -> tup
 def _counted_folds(samples: Samples, n_folds: int, random_state: Any) -> list[Fold]:
     """Shuffle and stratify. Without groups, the last rows of a task or a class stay in training."""
     if samples.tasks is not None:
-        dealt = _deal_entries(samples, n_folds, random_state)
-        held_out = (dealt == number for number in np.unique(dealt))
+        numbers = _entry_folds(samples, n_folds, random_state)
+        held_out = (numbers == number for number in np.unique(numbers))
         folds = [Fold(np.flatnonzero(~test), np.flatnonzero(test)) for test in held_out]
     else:
         kinds = (
@@ -151,7 +153,10 @@ def _counted_folds(samples: Samples, n_folds: int, random_state: Any) -> list[Fo
             (model_selection.StratifiedKFold, model_selection.StratifiedGroupKFold),
         )
         kind = kinds[bool(samples.classes.any())][samples.groups is not None]
-        folds = _split(samples, kind(n_folds, shuffle=True, random_state=random_state))
+        # It splits the entries, since rows of zero weight could fill a fold.
+        groups = samples.coded_groups and samples.coded_groups[1][samples.positions]
+        splitter = kind(n_folds, shuffle=True, random_state=random_state)
+        folds = [Fold(*rows) for rows in splitter.split(samples.positions, samples.classes, groups)]
     if samples.groups is not None:
         return folds
     mended = []
@@ -164,17 +169,17 @@ def _counted_folds(samples: Samples, n_folds: int, random_state: Any) -> list[Fo
     return mended
 
 
-def _deal_entries(samples: Samples, n_folds: int, random_state: Any) -> Ints:
+def _entry_folds(samples: Samples, n_folds: int, random_state: Any) -> Ints:
     """Return the fold of each entry. Those of one row, or of one group, stay together."""
     if samples.entry_folds is not None:
         return samples.entry_folds
     groups, rows = samples.coded_groups, samples.positions
-    cards, firsts = number_cards(rows if groups is None else groups[1][rows])
+    units, firsts = number_units(rows if groups is None else groups[1][rows])
     strata = samples.strata[None, firsts]
-    if groups is None and len(firsts) < len(cards) and samples.tasks is not None:  # Shared rows.
+    if groups is None and len(firsts) < len(units) and samples.tasks is not None:  # Shared rows.
         strata = np.zeros((samples.tasks[-1] + 1, len(firsts)), dtype=np.int64)
-        strata[samples.tasks, cards] = samples.classes
-    return deal(strata, n_folds, random_state)[cards]
+        strata[samples.tasks, units] = samples.classes
+    return assign_folds(strata, n_folds, random_state)[units]
 
 
 def _split(samples: Samples, splitter: Any) -> list[Fold]:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csgraph
 
-from fastpath._pathcoding.dag_order import adjacency_matrix
+from fastpath._pathcoding.dag.order import adjacency_matrix
 from fastpath._shared.arrays import Bools, Floats, Ints
 
 

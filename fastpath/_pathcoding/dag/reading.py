@@ -3,23 +3,24 @@
 from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
-import networkx as nx
 import numpy as np
-from narwhals.dependencies import is_pandas_series
+from narwhals.dependencies import is_into_dataframe, is_pandas_like_series
 from scipy import sparse
 
-from fastpath._pathcoding import dag_frames
-from fastpath._pathcoding.dag_names import (
+from fastpath._pathcoding.dag import tables
+from fastpath._pathcoding.dag.names import (
     Names,
+    check_names,
     distinct_names,
     find_nodes,
     is_blank,
+    node_positions,
     numbering_hint,
-    warn_of_doubtful_names,
 )
 from fastpath._shared.arrays import Bools, Ints
 from fastpath._shared.checks import check_count, check_memory
-from fastpath._shared.warn import warn
+from fastpath._shared.inputs.match import Axis, match
+from fastpath._shared.inputs.table import Table, is_networkx
 
 # Ids look like labels if they imply this many nodes, and the edges touch less than this share.
 MANY_NODES, FEW_TOUCHED = 1000, 0.1
@@ -33,12 +34,13 @@ class EdgeList(NamedTuple):
     names: Names | None
 
 
-def read_graph(graph: Any, n_nodes: int | None, names: Iterable[Hashable] | None) -> EdgeList:
+def read_graph(graph: Any, n_nodes: int | None, names: Any, source: Any, target: Any) -> EdgeList:
     """Read a networkx graph, an adjacency matrix or an edge list, whichever this is."""
-    frame = dag_frames.as_frame(graph)
-    if isinstance(graph, nx.Graph):
+    if source is not None or target is not None:
+        read = read_edges(graph, n_nodes, names, source, target)
+    elif is_networkx(graph):
         read = read_networkx(graph, names)
-    elif sparse.issparse(graph) or (frame is not None and dag_frames.is_adjacency(frame)):
+    elif sparse.issparse(graph) or (_is_frame(graph) and tables.is_adjacency(Table(graph))):
         read = read_adjacency(graph, names)
     else:
         read = read_edges(graph, n_nodes, names)
@@ -47,12 +49,25 @@ def read_graph(graph: Any, n_nodes: int | None, names: Iterable[Hashable] | None
     return read
 
 
-def read_edges(edges: Any, n_nodes: int | None, names: Iterable[Hashable] | None) -> EdgeList:
+def read_edges(
+    edges: Any, n_nodes: int | None, names: Any, source: Any = None, target: Any = None
+) -> EdgeList:
     """Read pairs of node ids, or pairs of strings that name nodes."""
-    labels = None if names is None else distinct_names("names", names)
+    labels, ends = None if names is None else distinct_names("names", names), []
+    if _is_frame(edges) or source is not None or target is not None:
+        table = Table(edges, "edges")
+        columns = tables.end_columns(table, source, target)
+        ends = [table.series(column) for column in columns]
+        edges = np.column_stack([table.column(column).astype(object) for column in columns])
     pairs = _as_pairs(edges)
     if pairs.dtype.kind in "OU":
         pairs, labels = _number_strings(pairs, labels)
+    check_names(labels or (), names, *ends)
+    return checked_ids(pairs, n_nodes, labels)
+
+
+def checked_ids(pairs: np.ndarray, n_nodes: int | None, labels: Names | None) -> EdgeList:
+    """Check (tail, head) rows of node ids against the number of nodes."""
     if pairs.dtype.kind not in "iuf":
         raise ValueError("edges must hold whole numbers or strings, with none missing.")
     if (broken := ~np.isfinite(pairs) | (pairs != pairs.round())).any():
@@ -70,7 +85,6 @@ def read_edges(edges: Any, n_nodes: int | None, names: Iterable[Hashable] | None
             f"edges[{row}] = {pairs[row].tolist()} is out of range: node ids run from 0 to "
             f"{n_nodes - 1}.{numbering_hint(pairs, n_nodes)}"
         )
-    warn_of_doubtful_names(labels or ())
     return EdgeList(np.array(pairs, dtype=np.int64, order="C"), n_nodes, labels)
 
 
@@ -91,7 +105,9 @@ def read_networkx(graph: Any, nodelist: Iterable[Hashable] | None = None) -> Edg
     ids = {node: i for i, node in enumerate(nodes)}
     pairs = graph.edges(_nodes_in_order(graph))
     edges = [(ids[tail], ids[head]) for tail, head in pairs if tail in ids and head in ids]
-    return read_edges(edges, len(nodes), None if nodes == tuple(range(len(nodes))) else nodes)
+    names = None if nodes == tuple(range(len(nodes))) else nodes
+    check_names(names or (), nodelist)
+    return checked_ids(_as_pairs(edges), len(nodes), names)
 
 
 def _nodes_in_order(graph: Any) -> list[Hashable]:
@@ -105,12 +121,14 @@ def _nodes_in_order(graph: Any) -> list[Hashable]:
 def read_adjacency(adjacency: Any, names: Iterable[Hashable] | None) -> EdgeList:
     """Read a square matrix whose non-zero (i, j) entries are the arcs from i to j."""
     labels = None if names is None else distinct_names("names", names)
-    if (frame := dag_frames.as_frame(adjacency)) is not None:
-        adjacency, own = dag_frames.adjacency_values(frame)
-        order = find_nodes(own or (), labels or ())
-        if adjacency.shape == (len(order), len(order)) and (order >= 0).all():
+    if _is_frame(adjacency):
+        adjacency, own = tables.adjacency_values(Table(adjacency, "adjacency"))
+        if own and labels and adjacency.shape == (len(own), len(own)):
+            nodes = Axis.named("the nodes of adjacency", own).as_text()
+            order = match(Axis.named("names", labels).as_text(), nodes, "To rename, pass an array.")
             adjacency = adjacency[np.ix_(order, order)]
         labels = labels or own
+    check_names(labels or (), names)
     try:
         matrix = sparse.coo_array(adjacency, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -122,7 +140,7 @@ def read_adjacency(adjacency: Any, names: Iterable[Hashable] | None) -> EdgeList
         where = labels[column] if labels and column < len(labels) else column
         raise ValueError(f"adjacency contains NaN, in column {where!r}; an absent arc is a zero.")
     n_nodes = check_size(matrix.shape[0], matrix.nnz)
-    return read_edges(np.column_stack(matrix.tocsr().nonzero()), n_nodes, labels)
+    return checked_ids(np.column_stack(matrix.tocsr().nonzero()), n_nodes, labels)
 
 
 def read_support(support: Any, n_nodes: int, names: Names | None) -> Bools:
@@ -137,22 +155,19 @@ def read_support(support: Any, n_nodes: int, names: Names | None) -> Bools:
                 f"support repeats node id {counts.argmax()}. Pass `support != 0` if it is a mask."
             )
         return counts > 0
-    if names is not None and values.ndim == 1:
-        rows = find_nodes(list(support.index) if is_pandas_series(support) else [], names)
-        if rows.min() >= 0:
-            values = values[rows]
-        elif len(values) == n_nodes:
-            warn(
-                "The nodes have names and support has not, so it is taken in the order of "
-                "dag.names, which need not be that of coef_. Use model.connected_components(), or "
-                "pass node ids or a Series indexed by name."
-            )
     if values.shape != (n_nodes,) or values.dtype.kind not in "bf" or np.isnan(values).any():
         raise ValueError(
             f"support must be node ids, or {n_nodes} booleans or coefficients without NaN; "
             f"got shape {values.shape} and dtype {values.dtype}."
         )
-    return values != 0
+    if names is not None and not is_pandas_like_series(support):
+        raise ValueError(
+            "The nodes have names and support has not, so it may not be in the order of dag.names, "
+            "as coef_ need not be. Use model.connected_components(), or pass node ids or a Series "
+            "indexed by name."
+        )
+    positions = node_positions("support", support, n_nodes, names)
+    return (values if positions is None else values[positions]) != 0
 
 
 def check_size(n_nodes: int, n_arcs: int) -> int:
@@ -171,16 +186,18 @@ def _implied_size(pairs: np.ndarray) -> int:
         raise ValueError("edges is empty, so give n_nodes.")
     n_nodes = check_size(int(pairs.max(initial=0)) + 1, len(pairs))
     if n_nodes > MANY_NODES and (n_touched := len(np.unique(pairs))) < FEW_TOUCHED * n_nodes:
-        warn(
+        raise ValueError(
             f"edges mentions {n_touched:,} nodes, but its ids make a graph of {n_nodes:,}."
             f"{numbering_hint(pairs, 0)} If they are positions, give n_nodes."
         )
     return n_nodes
 
 
+def _is_frame(graph: Any) -> bool:
+    return is_into_dataframe(graph) and min(graph.shape) > 0
+
+
 def _as_pairs(edges: Any) -> np.ndarray:
-    if (frame := dag_frames.as_frame(edges)) is not None:
-        return dag_frames.edge_rows(frame)
     expected = "edges must have shape (n_arcs, 2), one (tail, head) row for each arc"
     if sparse.issparse(edges):
         raise TypeError(f"{expected}. For an adjacency matrix use DAG.from_sparse.")
@@ -212,9 +229,11 @@ def _number_strings(pairs: np.ndarray, names: Names | None) -> tuple[np.ndarray,
         )
     if names is None:
         names = distinct_names("edges", dict.fromkeys(ends))
-        if dag_frames.names_the_ends(ends[:2]) and not set(ends[:2]) & set(ends[2:]):
-            message = f"The first row of edges, {ends[:2]}, looks like a header, but became an arc."
-            warn(message)
+        if ends and tables.is_header(ends[:2]) and not set(ends[:2]) & set(ends[2:]):
+            raise ValueError(
+                f"The first row of edges, {ends[:2]}, looks like a header. Read it as one, or "
+                "list the nodes in names."
+            )
     ids = find_nodes(names, ends)
     if (ids < 0).any():
         raise ValueError(f"edges mentions {ends[ids.argmin()]!r}, which is not in names.")

@@ -1,19 +1,25 @@
 """The directed acyclic graph whose paths are the groups of the path coding penalties."""
 
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
-from typing import Any
+from __future__ import annotations
 
-import networkx as nx
+from collections.abc import Hashable, Iterable
+from dataclasses import InitVar, dataclass, replace
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from fastpath._pathcoding import dag_input, dag_measures, dag_names, dag_order
+from fastpath._pathcoding.dag import measures, order, reading
+from fastpath._pathcoding.dag.names import Names, distinct_names, find_nodes
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.checks import check_count, check_flag, check_number
 from fastpath._shared.inputs.labels import lookalike_hint, show_labels
+from fastpath._shared.inputs.table import is_networkx
 from fastpath._shared.warn import warn
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,37 +64,47 @@ class DAG:
     reversed_edges: Ints
     dropped_edges: Ints
     arbitrary_directions: bool = False
-    _names_from_frame: bool = False  # Nobody asked for them, so X may still go by position.
+    _retired: InitVar[object] = None  # Stored pickles pass one more argument.
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, _retired: object) -> None:
         for array in (self.edges, self.topological_order, self.reversed_edges, self.dropped_edges):
             array.flags.writeable = False
 
     @classmethod
     def from_edges(
-        cls, edges: Any, n_nodes: int | None = None, *, names: Iterable[Hashable] | None = None
-    ) -> "DAG":
+        cls,
+        edges: Any,
+        n_nodes: int | None = None,
+        *,
+        names: Iterable[Hashable] | None = None,
+        source: str | int | None = None,
+        target: str | int | None = None,
+    ) -> DAG:
         """Build a graph from its arcs.
 
         Parameters
         ----------
         edges : array-like of shape (n_arcs, 2), or data frame
             (tail, head) rows. Numbers are always node ids. Strings are names, which are numbered
-            by their place in `names`, or else in order of first appearance. In a frame,
-            headers such as source and target, or from and to, say which column is which.
+            by their place in `names`, or else in order of first appearance.
         n_nodes : int, optional
             By default the number of names, or else the largest id plus one.
         names : iterable, optional
-            A distinct name for each node.
+            A distinct name for each node. Names that differ only in type, case or surrounding
+            spaces, and names such as "nan", are refused unless they come as a categorical.
+        source, target : str or int, optional
+            The columns of the tails and of the heads. A frame needs them unless its headers are
+            source and target, from and to, regulator and target, or a pair such as gene1 and gene2,
+            or it has just two columns, tails first. A frame with two such readings needs them too.
 
         Returns
         -------
         DAG
         """
-        return cls._build(dag_input.read_edges(edges, n_nodes, names))
+        return cls._build(reading.read_edges(edges, n_nodes, names, source, target))
 
     @classmethod
-    def from_networkx(cls, graph: Any, *, nodelist: Iterable[Hashable] | None = None) -> "DAG":
+    def from_networkx(cls, graph: Any, *, nodelist: Iterable[Hashable] | None = None) -> DAG:
         """Build a graph from a directed networkx graph, whose nodes become `names`.
 
         Parameters
@@ -103,14 +119,14 @@ class DAG:
         -------
         DAG
         """
-        if not isinstance(graph, nx.Graph):
+        if not is_networkx(graph):
             raise TypeError(f"graph must be a networkx graph, got {type(graph).__name__}.")
         if not graph.is_directed():
             raise ValueError("graph is undirected. DAG.orient gives its edges directions.")
-        return cls._build(dag_input.read_networkx(graph, nodelist))
+        return cls._build(reading.read_networkx(graph, nodelist))
 
     @classmethod
-    def from_sparse(cls, adjacency: Any, *, names: Iterable[Hashable] | None = None) -> "DAG":
+    def from_sparse(cls, adjacency: Any, *, names: Iterable[Hashable] | None = None) -> DAG:
         """Build a graph from its adjacency matrix.
 
         Parameters
@@ -127,11 +143,10 @@ class DAG:
         DAG
             Its `edges` are sorted by tail and then by head.
         """
-        dag = cls._build(dag_input.read_adjacency(adjacency, names))
-        return replace(dag, _names_from_frame=names is None and dag.names is not None)
+        return cls._build(reading.read_adjacency(adjacency, names))
 
     @classmethod
-    def grid(cls, n_rows: int, n_columns: int) -> "DAG":
+    def grid(cls, n_rows: int, n_columns: int) -> DAG:
         """Build a grid with arcs to the right and down.
 
         Parameters
@@ -145,7 +160,7 @@ class DAG:
             Its `edges` list the arcs to the right and then the arcs down, each row by row.
         """
         n_nodes = check_count("n_rows", n_rows) * check_count("n_columns", n_columns)
-        ids = np.arange(dag_input.check_size(n_nodes, 2 * n_nodes)).reshape(n_rows, n_columns)
+        ids = np.arange(reading.check_size(n_nodes, 2 * n_nodes)).reshape(n_rows, n_columns)
         right = np.column_stack([ids[:, :-1].ravel(), ids[:, 1:].ravel()])
         down = np.column_stack([ids[:-1].ravel(), ids[1:].ravel()])
         return cls.from_edges(np.concatenate([right, down]), n_nodes)
@@ -159,7 +174,9 @@ class DAG:
         names: Iterable[Hashable] | None = None,
         directed: bool | None = None,
         random_state: int | np.random.RandomState | None = 0,
-    ) -> "DAG":
+        source: str | int | None = None,
+        target: str | int | None = None,
+    ) -> DAG:
         """Make a DAG of an undirected or cyclic network, keeping every linked pair linked.
 
         Undirected edges follow a random order of the nodes. Directed arcs keep their direction
@@ -175,24 +192,33 @@ class DAG:
         names : iterable, optional
             As in `from_edges` and `from_sparse`, or the `nodelist` of `from_networkx`.
         directed : bool, optional
-            Whether the given directions mean anything. By default they do not in an undirected
-            networkx graph, or where every arc is given both ways. Any other edge list or matrix
-            is taken as directed, with a warning.
+            Whether the given directions mean anything. A networkx graph says so itself, and they do
+            not where every arc is given both ways. Any other edge list or matrix needs this.
         random_state : int, RandomState or None, default=0
             Seeds the order.
+        source, target : str or int, optional
+            As in `from_edges`.
 
         Returns
         -------
         DAG
             Its `reversed_edges` and `dropped_edges` say what changed.
         """
-        network = dag_input.read_graph(graph, n_nodes, names)
+        network = reading.read_graph(graph, n_nodes, names, source, target)
         if directed is None:
-            directed = dag_order.seems_directed(graph, network)
+            if order.is_symmetric(network):
+                directed = False
+            elif is_networkx(graph):
+                directed = graph.is_directed()
+            else:
+                raise ValueError(
+                    "An edge list or a matrix does not say whether its directions mean anything. "
+                    "Pass directed=True if they do, and directed=False for an undirected network."
+                )
         directed, random = check_flag("directed", directed), check_random_state(random_state)
         # A networkx graph often came through a set, whose order changes with the process.
-        by_name = isinstance(graph, nx.Graph) and names is None
-        turn, keep = dag_order.random_directions(network, directed, random, by_name=by_name)
+        by_name = is_networkx(graph) and names is None
+        turn, keep = order.random_directions(network, directed, random, by_name=by_name)
         given = network.edges
         return replace(
             cls._build(
@@ -204,18 +230,30 @@ class DAG:
         )
 
     @classmethod
-    def _build(cls, network: dag_input.EdgeList) -> "DAG":
+    def _build(cls, network: reading.EdgeList, nodes_in_order: Ints | None = None) -> DAG:
         edges, n_nodes, names = network
-        order = dag_order.topological_order(network)
-        first = dag_order.first_occurrences(edges, n_nodes)
-        return cls(n_nodes, edges[first], names, order, np.empty((0, 2), np.int64), edges[~first])
+        if nodes_in_order is None:
+            nodes_in_order = order.topological_order(network)
+        first, nothing = order.first_occurrences(edges, n_nodes), np.empty((0, 2), np.int64)
+        return cls(n_nodes, edges[first], names, nodes_in_order, nothing, edges[~first])
+
+    @classmethod
+    def _restore(
+        cls, n_nodes: int, edges: Any, names: Any, topological_order: Any = None, **history: Any
+    ) -> DAG:
+        """Rebuild a stored graph without a kernel. Kernels trust ids and order, so check both."""
+        labels = None if names is None else distinct_names("names", names)
+        network = reading.checked_ids(np.asarray(edges), n_nodes, labels)
+        if topological_order is None or not order.is_topological(topological_order, network):
+            topological_order = order.topological_order(network, compiled=False)
+        return replace(cls._build(network, np.array(topological_order, np.int64)), **history)
 
     @property
     def n_arcs(self) -> int:
         """The number of distinct arcs."""
         return len(self.edges)
 
-    def align(self, names: Iterable[Hashable]) -> "DAG":
+    def align(self, names: Iterable[Hashable]) -> DAG:
         """Return the graph on the columns of a table, and say in a warning what that changed.
 
         Nodes that are not among `names` go, with their arcs. Names that are not nodes become nodes
@@ -235,18 +273,26 @@ class DAG:
                 "The nodes have no names to align. If the numbers in the edge list were labels, "
                 "pass them as strings."
             )
-        names = dag_names.distinct_names("names", names)
-        nodes = dag_names.find_nodes(self.names, names)
-        changes = dag_names.describe_alignment(self.names, names, nodes)
+        names = distinct_names("names", names)
+        nodes = find_nodes(self.names, names)
+        dropped = [self.names[node] for node in np.setdiff1d(np.arange(self.n_nodes), nodes)]
+        added = [name for name, node in zip(names, nodes, strict=True) if node < 0]
+        if (hint := lookalike_hint(added, dropped)) or len(added) == len(names):
+            raise ValueError(
+                f"The names {show_labels(added)} are not nodes, which are {show_labels(self.names)}"
+                f".{hint} Use one kind of identifier, and one spelling, for both."
+            )
         aligned = self._on_nodes(nodes, names)
-        if changes:
+        if dropped or added:
             warn(
                 f"DAG.align kept {np.sum(nodes >= 0):,} of {self.n_nodes:,} nodes and "
-                f"{aligned.n_arcs:,} of {self.n_arcs:,} arcs.{changes}"
+                f"{aligned.n_arcs:,} of {self.n_arcs:,} arcs. Dropped: "
+                f"{show_labels(dropped) or 'none'}. Added without arcs: "
+                f"{show_labels(added) or 'none'}."
             )
         return aligned
 
-    def subgraph(self, names: Iterable[Hashable]) -> "DAG":
+    def subgraph(self, names: Iterable[Hashable]) -> DAG:
         """Return the graph on some of the nodes, with the arcs among them in their order.
 
         Parameters
@@ -260,8 +306,8 @@ class DAG:
         DAG
         """
         own = self.names or tuple(range(self.n_nodes))
-        wanted = dag_names.distinct_names("names", names)
-        nodes = dag_names.find_nodes(own, wanted)
+        wanted = distinct_names("names", names)
+        nodes = find_nodes(own, wanted)
         if absent := [name for name, node in zip(wanted, nodes, strict=True) if node < 0]:
             raise ValueError(
                 f"The graph has no node {show_labels(absent)}. DAG.align adds such nodes."
@@ -270,7 +316,7 @@ class DAG:
         nodes = np.sort(nodes) if isinstance(names, set | frozenset) else nodes
         return self._on_nodes(nodes, tuple(own[node] for node in nodes))
 
-    def _on_nodes(self, nodes: Ints, names: dag_names.Names) -> "DAG":
+    def _on_nodes(self, nodes: Ints, names: Names) -> DAG:
         """Renumber these nodes in their order and drop the rest. Each -1 is a new node."""
         kept = np.flatnonzero(nodes >= 0)
         new_ids = np.full(self.n_nodes, -1)
@@ -279,11 +325,13 @@ class DAG:
             raise ValueError('names has one node twice, as in 7157 and "7157".')
         edges = new_ids[self.edges]
         inside = edges[(edges >= 0).all(axis=1)]
-        dag = self._build(dag_input.EdgeList(inside, check_count("len(names)", len(names)), names))
+        dag = self._build(reading.EdgeList(inside, check_count("len(names)", len(names)), names))
         return replace(dag, arbitrary_directions=self.arbitrary_directions)
 
     def to_networkx(self) -> nx.DiGraph:
         """Return the graph as a `networkx.DiGraph`, whose nodes are the names, or else the ids."""
+        import networkx as nx
+
         names = self.names or range(self.n_nodes)
         graph = nx.DiGraph()
         graph.add_nodes_from(names)
@@ -291,7 +339,7 @@ class DAG:
         return graph
 
     def hub_costs(self, strength: float = 0.5) -> Floats:
-        """Return `arc_costs` that offset the pull of the penalties towards nodes of high degree.
+        """Return `arc_costs` that offset the bias of the penalties towards nodes of high degree.
 
         So many paths pass through a hub that some fit well by chance. Here the arc (u, v) costs
         `max(1, sqrt(d_u * d_v) / m) ** strength`, where d is a node's number of arcs, and m is its
@@ -306,7 +354,7 @@ class DAG:
         -------
         ndarray of shape (n_arcs,)
         """
-        return dag_measures.hubness(self.edges) ** check_number("strength", strength)
+        return measures.hubness(self.edges) ** check_number("strength", strength)
 
     def count_paths(self) -> int:
         """Count the paths, single nodes included: the number of groups in the penalties.
@@ -316,7 +364,7 @@ class DAG:
         int
             Exact, however large. `math.log10` takes it even where `float` would overflow.
         """
-        return dag_measures.count_paths(self.edges, self.topological_order)
+        return measures.count_paths(self.edges, self.topological_order)
 
     def connected_components(self, support: ArrayLike | None = None) -> list[Ints]:
         """Split a set of nodes into the parts that the arcs among them connect, in any direction.
@@ -325,8 +373,8 @@ class DAG:
         ----------
         support : array-like or pandas.Series, optional
             Integer node ids, or a boolean or float for each node, of which the non-zero ones count.
-            A Series is matched to named nodes by its index. By default all nodes. An estimator's
-            `coef_` is in the order of the columns, so use its own `connected_components`.
+            Named nodes need those as a Series, indexed by name. By default all nodes. An
+            estimator's `coef_` is in the order of the columns: use its `connected_components`.
 
         Returns
         -------
@@ -334,8 +382,8 @@ class DAG:
             The sorted node ids of each component, the largest component first.
         """
         support = np.arange(self.n_nodes) if support is None else support
-        mask = dag_input.read_support(support, self.n_nodes, self.names)
-        return dag_measures.components(self.edges, mask)
+        mask = reading.read_support(support, self.n_nodes, self.names)
+        return measures.components(self.edges, mask)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, DAG):
@@ -346,10 +394,10 @@ class DAG:
     def __hash__(self) -> int:
         return hash((self.n_nodes, self.n_arcs))
 
-    def __reduce__(self) -> tuple[type["DAG"], tuple[Any, ...]]:
+    def __reduce__(self) -> tuple[type[DAG], tuple[Any, ...]]:
         return type(self), tuple(vars(self).values())  # Through __init__, to be read-only again.
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "DAG":
+    def __deepcopy__(self, memo: dict[int, Any]) -> DAG:
         return self  # It is immutable, and scikit-learn's clone would copy it for every fold.
 
     def __repr__(self) -> str:
