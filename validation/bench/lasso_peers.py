@@ -4,6 +4,7 @@ They get X in the layout that they want, and skip their input checks where they 
 prove their accuracy: each runs at the loosest tolerance that happens to reach the objectives.
 """
 
+import logging
 import os
 import warnings
 from collections.abc import Callable
@@ -22,6 +23,7 @@ from validation.bench.timing import Timed, within
 
 Peer = Callable[[Any, np.ndarray, str, Floats, float], Any]
 UNLIMITED = 10**6  # Iterations.
+N_ALPHAS, EPS = 30, 0.01  # The grid of a search.
 
 
 def import_peers() -> None:
@@ -30,6 +32,7 @@ def import_peers() -> None:
     os.environ.setdefault("OMP_PROC_BIND", "false")
     for module in "adelie", "celer":
         import_module(module)
+    logging.getLogger("adelie.logger").setLevel(logging.CRITICAL)
 
 
 def fastest_peer(
@@ -61,6 +64,28 @@ def fastest_peer(
         if best.answer:
             return best
     return Timed(limit, "none in time")
+
+
+def adelie_search(X: Floats, y: Any, early_exit: bool = False) -> tuple[Floats, Floats]:
+    """Tune a lasso for classes 0, 1, ... or for records (event, time), with an intercept.
+
+    Return the coefficients, with a column for each output, and the intercepts.
+    """
+    import adelie
+
+    options: dict[str, Any] = {"progress_bar": False}
+    if y.dtype.names:
+        family = adelie.glm.cox(np.zeros(len(y)), y.time.copy(), 1.0 * y.event)
+        options["intercept"] = False
+    elif y.max() == 1:
+        family = adelie.glm.binomial(1.0 * y)
+    else:
+        family = adelie.glm.multinomial(np.eye(y.max() + 1)[y])
+    grid = {"min_ratio": EPS, "lmda_path_size": N_ALPHAS}
+    search = adelie.cv_grpnet(X, family, seed=0, early_exit=early_exit, **grid, **options)
+    alphas = search.lmdas[: search.best_idx + 1]
+    fit = adelie.grpnet(X, family, lmda_path=alphas, early_exit=False, **options)
+    return fit.betas[-1].toarray().reshape(X.shape[1], -1), fit.intercepts[-1]
 
 
 def _objectives(X: Any, y: np.ndarray, loss: str, alphas: Floats, coefs: Floats) -> Floats:

@@ -4,30 +4,27 @@ Both sides have five folds and 30 alphas down to 0.01 of the largest, and end wi
 training rows. The peers get standardised columns in the layout that they want, free of charge.
 """
 
-import logging
 import warnings
 from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-import networkx as nx
 import numpy as np
 from sklearn.linear_model import LassoCV
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import scale
 
 from fastpath import DAG, PathCodingClassifierCV, PathCodingCoxCV, PathCodingRegressorCV
-from fastpath._shared.arrays import Floats
 from validation import datasets
 from validation.bench import workloads
 from validation.bench.fit_checks import cox_loss, fitted_psi_error, mean_loss, own_error
-from validation.bench.lasso_peers import import_peers
+from validation.bench.lasso_peers import EPS, N_ALPHAS, adelie_search, import_peers
 from validation.bench.options import Options
 from validation.bench.report import FIT_TOL, Cells, Row, duration, time_ratio
 from validation.bench.timing import Timed, fastest, once, within
 from validation.datasets.public import Folder
 
-N_TRAIN, N_SPLITS, N_ALPHAS, EPS = 300, 3, 30, 0.01
+N_TRAIN, N_SPLITS = 300, 3
 # The graph and the target of each.
 TUMOUR_CASES = {
     "lasso-2": ("no graph", "two classes"),
@@ -100,52 +97,26 @@ def timed_fit(model: Any, options: Options, *data: Any) -> Timed[Any] | None:
 @cache
 def tumour_splits(folder: Folder, target: str) -> tuple[list[Split], Any]:
     """Standardised genes with tumour grade 3, the subtype or survival; and the network."""
-    expression, clinical, network = datasets.load_scanb(folder)
-    rows = (clinical.nhg.notna() | (target != "two classes")).to_numpy()
-    X, clinical = scale(expression.to_numpy()[rows]), clinical[rows]
-    y = strata = np.asarray(clinical.nhg == "G3", int)
-    if target == "five classes":
-        y = strata = np.unique(clinical.pam50_subtype, return_inverse=True)[1]
-    elif target == "survival":
-        strata = clinical.overall_survival_event == 1
-        y = np.rec.fromarrays([strata, clinical.overall_survival_days], names="event,time")
+    X, y, network = datasets.load_scanb_target(folder, target)
+    X, strata = scale(X), y.event if target == "survival" else y
     split = partial(train_test_split, X, y, train_size=N_TRAIN, stratify=strata)
     splits = [Split(*split(random_state=seed)) for seed in range(N_SPLITS)]
-    return splits, nx.convert_node_labels_to_integers(network)
+    return splits, network
 
 
 @cache
 def _adelie_on_tumours(folder: Folder, target: str) -> Timed[float]:
     """Its mean time and held-out loss, with or without its early stop, whichever is faster."""
     import_peers()
-    logging.getLogger("adelie.logger").setLevel(logging.CRITICAL)
     loss = cox_loss if target == "survival" else partial(mean_loss, "logistic")
     results = []
     for X, X_test, y, y_test in tumour_splits(folder, target)[0]:
-        search = partial(_adelie_search, np.asfortranarray(X), y, target)
+        search = partial(adelie_search, np.asfortranarray(X), y)
         runs = (fastest(partial(once, partial(search, stops))) for stops in (False, True))
         seconds, (coef, intercept) = min(runs, key=lambda run: run.seconds)
         scores = X_test @ coef + intercept
         results.append((seconds, loss(scores[:, 0] if target == "survival" else scores, y_test)))
     return Timed(*np.mean(results, axis=0))
-
-
-def _adelie_search(X: Floats, y: Any, target: str, early_exit: bool) -> tuple[Floats, Floats]:
-    import adelie
-
-    options: dict[str, Any] = {"progress_bar": False}
-    if target == "survival":
-        family = adelie.glm.cox(np.zeros(len(y)), y.time.copy(), 1.0 * y.event)
-        options["intercept"] = False
-    elif target == "two classes":
-        family = adelie.glm.binomial(1.0 * y)
-    else:
-        family = adelie.glm.multinomial(np.eye(y.max() + 1)[y])
-    grid = {"min_ratio": EPS, "lmda_path_size": N_ALPHAS}
-    search = adelie.cv_grpnet(X, family, seed=0, early_exit=early_exit, **grid, **options)
-    alphas = search.lmdas[: search.best_idx + 1]
-    fit = adelie.grpnet(X, family, lmda_path=alphas, early_exit=False, **options)
-    return fit.betas[-1].toarray().reshape(X.shape[1], -1), fit.intercepts[-1]
 
 
 def _cells(ours: Timed[float], name: str, peer: Timed[float] | None) -> Cells:

@@ -19,7 +19,8 @@ from validation.datasets.public import (
     load_school,
     load_tumours,
 )
-from validation.datasets.scanb import load_scanb
+from validation.datasets.scanb import load_scanb, load_scanb_target
+from validation.datasets.spectra import load_spectra
 from validation.datasets.synthetic import (
     SyntheticTasks,
     chain_dag,
@@ -54,7 +55,9 @@ __all__ = [
     "load_metro",
     "load_panel",
     "load_scanb",
+    "load_scanb_target",
     "load_school",
+    "load_spectra",
     "load_tumours",
     "noisy_patches",
     "scale_free_dag",

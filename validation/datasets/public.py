@@ -73,10 +73,10 @@ def load_letters(folder: Folder, per_class: int = 1000, seed: int = 0) -> TaskRo
     return TaskRows(_floats(table.loc[rows, "p0_0":]), np.array(labels), np.array(tasks))
 
 
-def load_isoprenoid(folder: Folder) -> SharedRows:
-    """18 plastidial genes against 21 mevalonate genes in 118 arrays; standardised logarithms."""
+def load_isoprenoid(folder: Folder, *, standardize: bool = True) -> SharedRows:
+    """18 plastidial genes against 21 mevalonate genes in 118 arrays, as logarithms."""
     logs = np.log(_read_table(folder, "isoprenoid/expression.csv"))
-    logs = (logs - logs.mean()) / logs.std()
+    logs = (logs - logs.mean()) / logs.std() if standardize else logs
     genes = _read_table(folder, "isoprenoid/genes.csv").set_index("pathway").gene
     return SharedRows(_floats(logs[genes["mevalonate"]]), _floats(logs[genes["plastidial"]]))
 

@@ -3,7 +3,9 @@
 from typing import Any, NamedTuple
 
 import networkx as nx
+import numpy as np
 
+from fastpath._shared.arrays import Floats
 from validation.datasets.public import Folder, _read_table
 
 
@@ -25,3 +27,20 @@ def load_scanb(folder: Folder) -> ScanB:
     largest = max(nx.connected_components(network), key=len)
     network.remove_nodes_from(set(network) - largest)
     return ScanB(expression[list(network)], clinical.loc[expression.index], network)
+
+
+def load_scanb_target(folder: Folder, target: str) -> tuple[Floats, Any, nx.Graph]:
+    """The genes, a target and the network on their positions.
+
+    "two classes" is tumour grade 3 against the others, "five classes" the subtype, and "survival"
+    records of (event, time).
+    """
+    expression, clinical, network = load_scanb(folder)
+    survival = clinical.overall_survival_event == 1, clinical.overall_survival_days
+    y = {
+        "two classes": np.asarray(clinical.nhg == "G3", int),
+        "five classes": np.unique(clinical.pam50_subtype, return_inverse=True)[1],
+        "survival": np.rec.fromarrays(survival, names="event,time"),
+    }[target]
+    known = clinical.nhg.notna().to_numpy() | (target != "two classes")
+    return expression.to_numpy()[known], y[known], nx.convert_node_labels_to_integers(network)

@@ -9,6 +9,7 @@ from validation.reproduce.settings import Settings
 # Each is a module here with a function `run(settings)`. It is imported only when it runs, so that
 # the other commands need neither matplotlib nor pandas.
 EXPERIMENTS = {
+    "defaults": "every estimator with no options, beside tuned baselines; needs --data",
     "synthetic": "Han & Zhang's Table 1 and Figure 1",
     "levels": "Han & Zhang's Figure 2",
     "isoprenoid": "Han & Zhang's Figures 3(a) and 3(c); needs --data",
