@@ -20,7 +20,7 @@ from fastpath._shared.design.by_task import (
     TaskDesign,
     TaskRows,
     as_one_task,
-    column_scales,
+    column_moments,
     task_scores,
 )
 from fastpath._shared.diagnosis import NEARLY_EXACT
@@ -88,7 +88,8 @@ class FusionProblem(Problem):
 
     @property
     def spreads(self) -> Floats:
-        return self._once("spreads", lambda: column_scales(self.data, self.fit_intercept))
+        spreads = self._moments[1]
+        return np.where(spreads > 0, spreads, 1.0)
 
     def smooth_terms(self) -> tuple[TaskDesign, RowLoss, float]:
         """Return the design, the loss and the ridge of all tasks, as `TaskLosses` takes them."""
@@ -170,7 +171,7 @@ class FusionProblem(Problem):
         """The mean row, and the score to which `intercept_l2` draws each task there."""
         if not (self.fit_intercept and self.intercept_l2):
             return None
-        return Anchor(self._mean_row, self._common_score[0], self.intercept_l2 / self.data.n_tasks)
+        return Anchor(self._moments[0], self._common_score[0], self.intercept_l2 / self.data.n_tasks)
 
     @property
     def common_score_stop(self) -> Stop:
@@ -178,9 +179,8 @@ class FusionProblem(Problem):
         return self._common_score[1] if self.anchor else Stop.CONVERGED
 
     @property
-    def _mean_row(self) -> Floats:
-        together = as_one_task(self.data)
-        return self._once("row", lambda: TaskRows(together, self.loss.weights, True).means[0])
+    def _moments(self) -> tuple[Floats, Floats]:
+        return self._once("moments", lambda: column_moments(self.data, self.fit_intercept))
 
     @property
     def _common_score(self) -> tuple[float, Stop]:
@@ -193,7 +193,7 @@ class FusionProblem(Problem):
                 return float(
                     self.loss.null_scores()[0]
                 ), Stop.NO_MINIMISER if is_certain else fit.stop
-            return float(fit.intercept[0] + self._mean_row @ fit.coef[0]), fit.stop
+            return float(fit.intercept[0] + self._moments[0] @ fit.coef[0]), fit.stop
 
         if self.loss.is_quadratic:  # Least squares passes through the means.
             return float(self.loss.null_scores()[0]), Stop.CONVERGED

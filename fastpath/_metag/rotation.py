@@ -79,8 +79,7 @@ class Rotation:
         left_out, n = LeftOut([], *np.zeros((2, d), dtype=bool)), _n_distinct(given)
         if len(pivots) >= n - self._origins.any() * n * given.data.n_tasks // len(given.weights):
             return left_out  # No row can have anything left.
-        rounding = conditioning.SPREAD_ROUNDING * self.spreads
-        rounding += conditioning.STORED_ROUNDING * self._stored
+        rounding = conditioning.zero_rounding(self.spreads, self._stored)
         others = np.setdiff1d(np.arange(d), pivots)
         for start in range(0, len(others), VECTORS_AT_ONCE):
             vectors = self._space.null_vectors(others[start : start + VECTORS_AT_ONCE])

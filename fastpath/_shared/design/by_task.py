@@ -162,11 +162,14 @@ def as_one_task(data: TaskData) -> TaskData:
     return replace(data, bounds=data.bounds[[0, -1]])
 
 
-def column_scales(data: TaskData, centred: bool) -> Floats:
-    """Return each column's standard deviation over all entries, or 1 if it is constant."""
+def column_moments(data: TaskData, centred: bool) -> tuple[Floats, Floats]:
+    """Return each column's centre and its root mean square about that, over all entries.
+
+    A column that varies by no more than its rounding has a spread of zero.
+    """
     rows = TaskRows(as_one_task(data), data.weights / data.weights.sum(), centred)
-    spreads = np.sqrt(rows.column_squares()[0])
-    return np.where(spreads > EPSILON * abs(rows.means[0]), spreads, 1.0)
+    centres, spreads = rows.means[0], np.sqrt(rows.column_squares()[0])
+    return centres, spreads * (spreads > EPSILON * abs(centres))
 
 
 def task_scores(data: TaskData, entries: Ints, coef: Floats, intercept: Floats) -> Floats:

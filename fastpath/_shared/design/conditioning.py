@@ -28,6 +28,11 @@ def noise_floor(spreads: Floats, stored: Floats) -> Floats:
     return np.maximum(LEAST_SPREAD * spreads, LEAST_STORED * stored)
 
 
+def zero_rounding(spreads: Floats, stored: Floats) -> Floats:
+    """Return each column's share of what rounding leaves of a combination that should be zero."""
+    return SPREAD_ROUNDING * spreads + STORED_ROUNDING * stored
+
+
 def are_real(norms: Floats, roundings: Floats, products: Floats, squares: Floats) -> Bools:
     """Mark the combinations that are more than rounding, or that predict the residuals.
 

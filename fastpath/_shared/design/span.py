@@ -5,13 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastpath._shared.arrays import EPSILON, Floats, Ints
+from fastpath._shared.design.conditioning import are_real, culprits, noise_floor, zero_rounding
 
-# Sizes of a combination of columns, as shares of the summed sizes of its terms.
-_SMALLEST_KEPT = 1e-12  # A basis vector made of less would have under four correct digits.
-_ARITHMETIC = 4 * EPSILON  # What computing a combination leaves of an exact zero.
-_STORAGE = 4 * EPSILON  # What storing the columns leaves of one, measured before centring.
-_CHANCE = 5.0  # Standard deviations: rounding errors are not correlated with a residual by more.
-_CULPRIT = 0.01  # A column is blamed if its term is this share of a combination's largest.
+_ARITHMETIC = 4 * EPSILON  # Share of its terms that computing a combination leaves of a zero.
 _SVD_WORK = 5e8  # Multiplications in one decomposition, which Ctrl-C cannot interrupt.
 
 
@@ -53,13 +49,12 @@ class Span:
         weighted `residual` is correlated with it beyond chance.
         """
         blamed = np.zeros(len(self.sizes), dtype=bool)
+        roundings = zero_rounding(self.sizes, self.raw_sizes)
         for combination, values in self.doubts:
-            terms, known = residual * values, slice(len(combination))
-            stored = _STORAGE * np.abs(combination) @ self.raw_sizes[known]
-            is_real = values**2 @ self.weights > stored**2
-            if is_real or (terms.sum(axis=-1) ** 2 > _CHANCE**2 * np.vecdot(terms, terms)).any():
-                shares = np.abs(combination) * self.sizes[known]
-                blamed[known] |= shares >= _CULPRIT * shares.max()
+            terms, shares, known = residual * values, np.abs(combination), slice(len(combination))
+            sizes = np.sqrt(values**2 @ self.weights), shares @ roundings[known]
+            if are_real(*sizes, terms.sum(axis=-1), np.vecdot(terms, terms)).any():
+                blamed[culprits(shares * self.sizes[known])] = True
         return np.flatnonzero(blamed)
 
     def _with_block(self, rows: Floats, sizes: Floats, raw_sizes: Floats) -> "Span":
@@ -79,7 +74,7 @@ class Span:
         mixing, rows = span._remainder(rotation @ mixing, rotation @ rows)
 
         norms, terms = np.sqrt(rows**2 @ self.weights), np.abs(mixing)
-        kept = norms > terms @ np.maximum(_SMALLEST_KEPT * span.sizes, _STORAGE * span.raw_sizes)
+        kept = norms > terms @ noise_floor(span.sizes, span.raw_sizes)
         span = replace(
             span,
             basis=np.vstack([span.basis, rows[kept] / norms[kept, None]]),
