@@ -95,6 +95,9 @@ class _AnchoredLoss(Squared):
     def row_losses(self, z: Floats) -> Floats:
         return np.concatenate([term.row_losses(z[:, own]) for term, own in self._terms])
 
+    def value(self, z: Floats) -> float:
+        return sum(term.value(z[:, own]) for term, own in self._terms)
+
     def gradient(self, z: Floats) -> Floats:
         return np.concatenate([term.gradient(z[:, own]) for term, own in self._terms], axis=1)
 

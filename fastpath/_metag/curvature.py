@@ -25,11 +25,20 @@ def is_wide(data: TaskData) -> bool:
 
 
 class TaskCurvature(ABC):
-    """A_i = ridge * I + the weighted Gram matrix of task i's rows. `pooled` is their sum."""
+    """A_i = ridge * I + the weighted Gram matrix of task i's rows."""
 
-    def __init__(self, design: TaskDesign, ridge: float, total: Floats) -> None:
-        self.design, self.ridge, self.pooled = design, ridge, total
-        total.flat[:: len(total) + 1] += design.data.n_tasks * ridge
+    def __init__(self, design: TaskDesign, ridge: float) -> None:
+        self.design, self.ridge = design, ridge
+
+    @cached_property
+    def pooled(self) -> Floats:
+        """The sum of the A_i."""
+        total = self._pooled_gram()
+        total.flat[:: len(total) + 1] += self.design.data.n_tasks * self.ridge
+        return total
+
+    @abstractmethod
+    def _pooled_gram(self) -> Floats: ...
 
     @cached_property
     def solve_pooled(self) -> Callable[[Floats], Floats]:
@@ -56,7 +65,10 @@ class GramCurvature(TaskCurvature):
         m = design.data.n_tasks
         self.grams = design.grams
         self._unrolled = unrolling(design.data.n_features, m)
-        super().__init__(design, ridge, self.grams.sum(axis=0) * (m // len(self.grams)))
+        super().__init__(design, ridge)
+
+    def _pooled_gram(self) -> Floats:
+        return self.grams.sum(axis=0) * (self.design.data.n_tasks // len(self.grams))
 
     def times(self, vectors: Floats) -> Floats:
         if len(self.grams) == 1:
@@ -95,9 +107,12 @@ class RowCurvature(TaskCurvature):
     """Curvature from a scaled copy of the rows."""
 
     def __init__(self, design: TaskDesign, ridge: float) -> None:
-        roots, ends = design.roots()
-        self._roots = np.split(roots, ends[:-1])
-        super().__init__(design, ridge, gram_of_rows(roots))
+        super().__init__(design, ridge)
+        self._stacked, ends = design.roots()
+        self._roots = np.split(self._stacked, ends[:-1])
+
+    def _pooled_gram(self) -> Floats:
+        return gram_of_rows(self._stacked)
 
     def times(self, vectors: Floats) -> Floats:
         products = [root @ v @ root for root, v in zip(self._roots, vectors, strict=True)]
