@@ -169,8 +169,8 @@ class CoxCurvature(Curvature):
         )
         return kernels.spread(self._tree, self._choices, -1.0, forces)
 
-    def root(self, rows: Floats) -> Floats:
-        """Return an R in the shape of `rows` such that `R @ R.T` is `rows @ H @ rows.T`."""
+    def root(self, blocks: list[Floats]) -> Floats:
+        (rows,) = blocks
         return kernels.contrast(
             self._tree, self._choices, np.sqrt(self._variances), _for_kernel(rows)
         )
@@ -180,7 +180,7 @@ class CoxCurvature(Curvature):
         size, n_samples = block.shape
         height = max(DENSE_SLICE // n_samples, 1)
         if size <= height and not sparse.issparse(block):
-            return (root := self.root(block)) @ root.T
+            return (root := self.root(blocks)) @ root.T
         gram = np.empty((size, size))
         for start in range(0, size, height):
             rows = block[start : start + height]

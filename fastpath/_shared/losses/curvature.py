@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from fastpath._shared.arrays import Floats, Matrix
 
@@ -16,6 +17,7 @@ class Curvature(ABC):
     """A positive semidefinite matrix H, which includes the sample weights."""
 
     diagonal: Floats  # In the shape of the scores.
+    is_diagonal: ClassVar[bool] = False
 
     @abstractmethod
     def times(self, direction: Floats) -> Floats:
@@ -25,9 +27,15 @@ class Curvature(ABC):
     def gram(self, blocks: list[Matrix]) -> Floats:
         """Return the Hessian in c, where output k has the scores `c[k] @ blocks[k]`."""
 
+    @abstractmethod
+    def root(self, blocks: list[Floats]) -> Floats:
+        """Return R, with a column for each score, such that `R @ R.T` is `gram(blocks)`."""
+
 
 class DiagonalCurvature(Curvature):
     """No score affects the gradient in another."""
+
+    is_diagonal: ClassVar[bool] = True
 
     def __init__(self, diagonal: Floats) -> None:
         self.diagonal = diagonal
@@ -38,6 +46,10 @@ class DiagonalCurvature(Curvature):
     def gram(self, blocks: list[Matrix]) -> Floats:
         size = sum(block.shape[0] for block in blocks)
         return _with_own_blocks(np.zeros((size, size)), blocks, self.diagonal)
+
+    def root(self, blocks: list[Floats]) -> Floats:
+        own = [block * root for block, root in zip(blocks, np.sqrt(self.diagonal), strict=True)]
+        return own[0] if len(own) == 1 else linalg.block_diag(*own)
 
 
 class SoftmaxCurvature(Curvature):
@@ -54,6 +66,14 @@ class SoftmaxCurvature(Curvature):
     def gram(self, blocks: list[Matrix]) -> Floats:
         across = -row_products(blocks, list(np.sqrt(self.weights) * self.probabilities))
         return _with_own_blocks(across, blocks, self.diagonal)
+
+    def root(self, blocks: list[Floats]) -> Floats:
+        roots, outputs = np.sqrt(self.weights * self.probabilities), np.eye(len(blocks))
+        rows = [
+            np.tile(block, len(blocks)) * (roots * (output[:, None] - own)).ravel()
+            for block, output, own in zip(blocks, outputs, self.probabilities, strict=True)
+        ]
+        return np.concatenate(rows)
 
 
 def _with_own_blocks(gram: Floats, blocks: list[Matrix], diagonal: Floats) -> Floats:
