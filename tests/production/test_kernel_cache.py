@@ -1,5 +1,6 @@
 """Kernels are never stale, and run from a zip file or with no compiler."""
 
+import errno
 import shutil
 import sys
 from importlib import import_module, invalidate_caches
@@ -110,3 +111,11 @@ def test_the_zipped_library_gives_the_same_results_with_no_compiler(python, tmp_
     output, errors = process.communicate()
     assert errors == ""
     assert list(map(float, output.split())) == pytest.approx(compiled["results"], rel=1e-5)
+
+
+def test_a_full_disk_only_costs_the_cache(toy, monkeypatch):
+    def write(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("numba.core.caching.IndexDataCacheFile._save_data", write)
+    assert [run(toy.parent), run(toy.parent)] == [(115, False), (115, False)]

@@ -1,5 +1,7 @@
 """Denoising a whole image, tile by tile."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice, product
@@ -43,12 +45,13 @@ def denoise_image(
     Parameters
     ----------
     image : array of shape (height, width) or (height, width, channels), or Pillow image
-        Integers or floats, at least 10 x 10. A second or fourth channel is opacity and is copied,
-        except in a CMYK Pillow image. Masked and fully transparent pixels are copied too, and
-        their values affect nothing.
+        Integers or floats, at least 10 x 10. Masked pixels are copied, and affect nothing. So are
+        a Pillow image's opacity and its fully transparent pixels. An array does not say what a
+        second or fourth channel means, so it may have one only if that is constant.
     sigma : float, optional
         The noise's standard deviation in the image's own units, the same in every channel.
-        By default it is estimated from the flattest patches. An implausible value warns.
+        By default it is estimated from the flattest patches. A value that the image rules out is
+        refused, unless alpha is given.
     penalty : {"phi", "psi", "l0", "l1"}, default="phi"
         phi is the most accurate. l0 and l1 are hard and soft thresholding.
     refine : bool, default=False
@@ -97,9 +100,8 @@ def denoise_image(
     colours, measured = noise.choose_colours(noise.sample_spectra(pixels.values, pixels.hidden))
     deviation = noise.standard_deviation(pixels, colours)
     sigma = measured if sigma is None else check_number("sigma", sigma)
-    if alpha is None:
-        noise.warn_if_sigma_is_implausible(sigma, measured, deviation)
-    noise.warn_if_opacity_is_noisy(pixels.opacity, sigma)
+    if alpha is None and sigma != measured:
+        noise.check_sigma(sigma, measured, deviation)
     steps = shrinkages(deviation, sigma, penalty, refine, alpha, gamma)
 
     result, noisy = pixels.image.copy(), pixels.values

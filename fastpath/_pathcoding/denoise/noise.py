@@ -1,7 +1,6 @@
 """Measuring an image's noise: how strong it is, and which channels share it."""
 
 import math
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,8 +23,6 @@ OFF_TINT = 0.1
 # Texture can pass for noise several times the true one; a mistake of units is 255 times.
 SIGMA_TOO_SMALL = 1 / 8  # Of the measured noise.
 SIGMA_TOO_LARGE = 2.0  # Of the noisy image's standard deviation, which noise cannot exceed.
-# The median size of second differences is 1.65 sigma in noise, and near 0 in a mask or a gradient.
-NOISY_OPACITY = 0.5
 
 
 class Colours(NamedTuple):
@@ -107,28 +104,12 @@ def standard_deviation(pixels: Pixels, colours: Colours) -> float:
     return float(np.sqrt(planes.var(axis=0).mean()))
 
 
-def warn_if_sigma_is_implausible(sigma: float, measured: float, deviation: float) -> None:
+def check_sigma(sigma: float, measured: float, deviation: float) -> None:
     """A sigma far from what the image allows is nearly always in other units."""
     if 0 < sigma < SIGMA_TOO_SMALL * measured or sigma > SIGMA_TOO_LARGE * deviation > 0:
-        warnings.warn(
+        raise ValueError(
             f"sigma is {sigma:.3g}, but the image's noise measures about {measured:.3g} and its "
             f"pixels have a standard deviation of {deviation:.3g}. sigma is a standard deviation "
             "in the image's own units: 25 on a scale of 0 to 255 is 0.098 on a scale of 0 to 1. "
-            "Leave it out to have it estimated.",
-            UserWarning,
-            stacklevel=3,
-        )
-
-
-def warn_if_opacity_is_noisy(opacity: np.ndarray | None, sigma: float) -> None:
-    """A last channel with noise in it is more likely black ink, infrared or a second stain."""
-    if opacity is None:
-        return
-    rows = opacity[:: 1 + opacity.size // CONTRAST_SAMPLE].astype(np.float64)
-    if np.median(np.abs(np.diff(rows, 2, axis=1))) > NOISY_OPACITY * sigma > 0:
-        warnings.warn(
-            "The image's last channel is taken for opacity (alpha) and copied, but it is noisy. "
-            "If it is a measurement, denoise it as a grey image; pass CMYK as a Pillow image.",
-            UserWarning,
-            stacklevel=3,
+            "Leave it out to have it estimated, or set alpha yourself."
         )

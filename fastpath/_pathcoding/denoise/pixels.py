@@ -1,7 +1,6 @@
 """Which numbers of an image are measurements, and how to put results back among them."""
 
 import sys
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +23,6 @@ class Pixels:
     values: np.ndarray  # The channels to denoise, less `origin`, with their holes filled.
     origin: int  # Integers are counted from their minimum, since a float holds only 53 bits.
     hidden: Bools | None  # The masked and the fully transparent among `values`.
-    opacity: np.ndarray | None
 
     def write(self, result: np.ndarray, top: int, band: Floats) -> None:
         """Put new `values` into the rows of `result` from `top` on, except where hidden."""
@@ -41,14 +39,19 @@ def read_pixels(image: Any) -> Pixels:
     _check_layout(image)
     data = np.atleast_3d(np.ma.getdata(image))
     n_colours = data.shape[2] - (data.shape[2] in (2, 4) and mode != "CMYK")
-    values = data[..., :n_colours]
-    opacity = data[..., n_colours:] if n_colours < data.shape[2] else None
+    values, last = data[..., :n_colours], data[..., n_colours:]
+    if mode is None and last.size and last.min() != last.max():
+        raise ValueError(
+            f"image has {data.shape[2]} channels, and an array does not say whether the last is "
+            "opacity or a measurement. Pass a Pillow image, whose mode says so, or denoise "
+            f"image[..., :{n_colours}] and, if it is noisy, image[..., {n_colours}] apart."
+        )
 
     hidden: Bools = np.zeros((1, 1, 1), dtype=bool)
     if np.ma.is_masked(image):
         hidden = np.atleast_3d(image.mask)[..., :n_colours]
-    if opacity is not None and opacity.any():  # If it is all zero, it is only padding.
-        hidden = hidden | (opacity == 0)
+    if mode in ("LA", "RGBA"):
+        hidden = last == 0
     if not (usable := np.isfinite(values) | hidden).all():
         raise ValueError(
             f"image contains NaN or infinity, first at index "
@@ -64,9 +67,7 @@ def read_pixels(image: Any) -> Pixels:
     if values.dtype.kind != "f":
         origin = int(shown.min())
         values = (values - origin).astype(f"u{values.itemsize}", copy=False)
-    return Pixels(
-        image, values if holes is None else _filled(values, holes), origin, holes, opacity
-    )
+    return Pixels(image, values if holes is None else _filled(values, holes), origin, holes)
 
 
 def _from_pillow(image: Any) -> tuple[Any, str | None]:
@@ -79,11 +80,9 @@ def _from_pillow(image: Any) -> tuple[Any, str | None]:
         colours = "RGB" if np.ptp(rgba[..., :3], axis=2).any() else "L"
         image = pillow.fromarray(rgba).convert(colours + "A" * bool(rgba[..., 3].min() < 255))
     elif image.mode in ("HSV", "LAB", "YCbCr"):
-        warnings.warn(
-            f"image is in mode {image.mode}, but its channels are taken for red, green and blue "
-            'with equal noise. Pass image.convert("RGB").',
-            UserWarning,
-            stacklevel=4,
+        raise ValueError(
+            f"image is in mode {image.mode}, whose channels do not have equal noise. Pass "
+            'image.convert("RGB").'
         )
     return image, image.mode
 

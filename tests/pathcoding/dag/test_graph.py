@@ -163,3 +163,15 @@ def test_bad_input_names_its_cause(build, message):
 def test_a_huge_id_is_refused_before_anything_is_allocated():
     with pytest.raises(MemoryError, match="without gaps"):
         DAG.from_edges([(0, 10**12)])
+
+
+@given(acyclic(), st.permutations(range(N)))
+def test_a_stored_order_is_checked(edges, stored):
+    dag = DAG.from_edges(edges, N)
+    assert DAG._restore(N, dag.edges, None).topological_order.tolist() == list(
+        dag.topological_order
+    )
+    restored = DAG._restore(N, dag.edges, None, np.array(stored))
+    order = restored.topological_order.tolist()
+    assert restored == dag
+    assert all(order.index(tail) < order.index(head) for tail, head in edges)

@@ -28,7 +28,7 @@ def test_columns_are_matched_to_nodes_by_name(label):
     np.testing.assert_allclose(model.coef_[model.node_columns_], expected.coef_)
     assert [path.nodes for path in model.paths_] == [path.nodes for path in expected.paths_]
     np.testing.assert_allclose(model.predict(frame), expected.predict(X))
-    with pytest.raises(ValueError, match=r"seen in fit.*lacks 1 of them: '672'"):
+    with pytest.raises(ValueError, match=r"seen in fit.*lack '672'"):
         model.predict(frame.drop(columns=label(672)))
 
 
@@ -54,8 +54,8 @@ def test_collinear_and_constant_covariates_work():
 @pytest.mark.parametrize(
     ("dag", "columns", "message"),
     [
-        (NAMED, [*GENES[:4], 1], r"lacks 1 of them: '2064'.*other column\(s\): '1'"),
-        (NAMED, range(5), "lacks 5 of them"),
+        (NAMED, [*GENES[:4], 1], "lack '2064', and have '1'"),
+        (NAMED, range(5), "set_output"),
         (NAMED, [*GENES[:4], 672], "(?i)repeated|unique"),
         (PLAIN, [1, 0, 2, 3, 4], "out of order"),
     ],
@@ -123,7 +123,7 @@ def broken_sparse():
         ({"covariates": ["age"]}, {}, "X has no column names"),
         ({"covariates": [0, -5]}, {}, "twice"),
         ({"covariates": [True] * 5}, {}, "names or positions"),
-        ({}, {"X": X[:, :4]}, "X has 4 feature.*dag has 5"),
+        ({}, {"X": X[:, :4]}, "there are 4 for 5"),
         ({}, {"X": X * [1, 1, np.nan, 1, 1]}, "X contains NaN"),
         ({}, {"X": X * 1e200}, "largest entry of X"),
         ({}, {"X": broken_sparse()}, "X is not a valid sparse matrix"),

@@ -62,13 +62,20 @@ def test_series_are_matched_by_name_and_so_are_costs():
         pd.Series(U[0], list("abbd")),
     ],
 )
-def test_labels_that_are_not_the_nodes_go_by_position_and_warn(signal):
-    with pytest.warns(UserWarning, match="w has no label for . of the named nodes"):
-        assert PSI.value(signal) == PSI.value(U[0])
+def test_labels_that_are_not_the_nodes_are_refused(signal):
+    with pytest.raises(ValueError, match="the entries of w"):
+        PSI.value(signal)
 
 
-def test_without_names_only_shuffled_ids_warn():
+def test_without_names_only_shuffled_ids_are_refused():
     psi = PathPenalty(DAG.grid(1, 4), gamma=2)
     assert psi.value(pd.Series(U[0])) == psi.value(pd.Series(U[0], list("wxyz"))) == 21
-    with pytest.warns(UserWarning, match="labelled by node id but out of order"):
-        assert psi.value(pd.Series(U[0], SHUFFLE)) == 21
+    with pytest.raises(ValueError, match="labelled by node id but are out of order"):
+        psi.value(pd.Series(U[0], SHUFFLE))
+
+
+def test_a_support_of_named_nodes_needs_names():
+    parts = NAMED.connected_components(pd.DataFrame(COLUMNS).iloc[0])
+    assert [part.tolist() for part in parts] == [[0, 1], [3]]
+    with pytest.raises(ValueError, match="support has not"):
+        NAMED.connected_components(U[0])

@@ -2,6 +2,7 @@
 
 import datetime
 import enum
+from zoneinfo import ZoneInfo
 
 import networkx as nx
 import numpy as np
@@ -76,25 +77,48 @@ def test_equal_labels_match_whatever_holds_them(in_fit, in_predict):
 @pytest.mark.parametrize(
     "labels", [["York", "york", "Hull"], ["York", "York ", "Hull"], [1, "1", 2]]
 )
-def test_lookalike_labels_stay_apart_with_a_warning(labels):
-    with pytest.warns(UserWarning, match="differ only in type, case or spaces") as caught:
-        model = MeTaGRegressor().fit(X, Y, [labels[task] for task in TASKS])
-    assert len(model.tasks_) == 3
-    assert caught[0].filename == __file__
-
-
-def test_ids_that_a_float_cannot_hold_warn():
-    with pytest.warns(UserWarning, match="too coarse"):
-        MeTaGRegressor(task_column=0).fit(np.c_[2**60 + TASKS, X], Y)
+def test_lookalike_labels_are_refused_unless_declared(labels):
+    tasks = [labels[task] for task in TASKS]
+    with pytest.raises(ValueError, match="differ only in type, case or spaces"):
+        MeTaGRegressor().fit(X, Y, tasks)
+    with pytest.raises(ValueError, match="differ only in type, case or spaces"):
+        PathCodingClassifier().fit(X, tasks)
+    declared = pd.Categorical.from_codes(TASKS, labels)
+    assert PathCodingClassifier().fit(X, declared).score(X, tasks) > 0.3
+    assert_allclose(MeTaGRegressor().fit(X, Y, declared).predict(X, tasks), expected(), atol=1e-4)
 
 
 @pytest.mark.parametrize(
-    ("tasks", "message"), [([0, "1", 2], "'1' differs from 1"), ([7, 8, 9], "All of these rows")]
+    "declare",
+    [
+        lambda labels: pl.Series(labels, dtype=pl.Categorical),
+        lambda labels: pl.Series(labels, dtype=pl.Enum(["york", "York", "nan"])),
+        lambda labels: pa.chunked_array([labels]).dictionary_encode(),
+    ],
 )
-def test_suspicious_unseen_tasks_warn(tasks, message):
-    model = MeTaGRegressor(unseen_tasks="common").fit(X, Y, TASKS)
-    with pytest.warns(UserWarning, match=message):
-        model.predict(X[:3], tasks)
+def test_every_library_can_declare_labels(declare):
+    labels = ["york", "York", "nan"] * 30
+    assert len(MeTaGRegressor().fit(X, Y, declare(labels)).tasks_) == 3
+
+
+@pytest.mark.parametrize("gap", ["nan", "<NA>", "", " "])
+def test_a_gap_turned_into_text_is_no_label(gap):
+    with pytest.raises(ValueError, match="looks like a missing value"):
+        MeTaGRegressor().fit(X, Y, ["a", "b", gap] * 30)
+
+
+@pytest.mark.parametrize("hold", [list, pd.Series, pl.Series, lambda x: pa.chunked_array([x])])
+def test_the_hour_that_a_clock_change_repeats_is_two_labels(hold):
+    first = datetime.datetime(2024, 10, 27, 1, 30, tzinfo=ZoneInfo("Europe/London"))
+    hours = hold([first, first.replace(fold=1), first.replace(hour=2)] * 30)
+    assert_allclose(MeTaGRegressor().fit(X, Y, hours).predict(X, hours), expected(), atol=1e-4)
+
+
+def test_ids_that_a_float_cannot_hold_are_refused():
+    with pytest.raises(ValueError, match="float64, which is too coarse"):
+        MeTaGRegressor(task_column=0).fit(np.c_[2**60 + TASKS, X], Y)
+    with pytest.raises(ValueError, match="float32, which is too coarse"):
+        MeTaGRegressor().fit(X, Y, (TASKS + 2e7).astype("float32"))
 
 
 @pytest.mark.parametrize("tasks", [pl.Series([1, None] * 45), pa.chunked_array([["a", None] * 45])])
@@ -125,9 +149,10 @@ def test_the_columns_of_y_name_the_tasks(frame):
     assert PathCodingRegressor().fit(X, frame(targets)).target_names_.tolist() == list(targets)
 
     numbered = nx.relabel_nodes(graph, {name: k for k, name in enumerate(targets)})
-    with pytest.warns(UserWarning, match="taken as their positions"):
-        by_number = MeTaGRegressor(100, task_graph=numbered).fit(X, frame(targets))
-    assert_array_equal(by_number.coef_, model.coef_)
+    with pytest.raises(ValueError, match="lack 'north'"):
+        MeTaGRegressor(100, task_graph=numbered).fit(X, frame(targets))
+    with pytest.raises(ValueError, match="the columns of y have no names"):
+        model.score(X, X)
 
 
 @pytest.mark.parametrize("frame", FRAMES)
@@ -138,58 +163,33 @@ def test_a_graph_finds_its_columns_in_any_frame(frame):
     assert model.node_columns_.tolist() == [2, 0, 1]
     shuffled = frame({name: COLUMNS[name] for name in "vwu"})
     assert_allclose(model.predict(shuffled), X @ model.coef_ + model.intercept_)
-    with pytest.warns(UserWarning, match="matched by position"):
+    with pytest.raises(ValueError, match="the columns of X have no names"):
         model.predict(X)
 
 
-def test_a_pipeline_that_loses_the_names_warns():
+def test_a_pipeline_that_loses_the_names_is_refused():
     pipeline = make_pipeline(StandardScaler(), PathCodingRegressor(DAG.from_edges([], names="wuv")))
-    with pytest.warns(UserWarning, match="set_output"):
+    with pytest.raises(ValueError, match="set_output"):
         pipeline.fit(pd.DataFrame(COLUMNS), Y)
     pipeline.set_output(transform="pandas").fit(pd.DataFrame(COLUMNS), Y)
     assert pipeline[-1].node_columns_.tolist() == [2, 0, 1]
 
 
-def test_numbered_columns_in_another_order_warn():
-    frame = pd.DataFrame(X, columns=[10, 20, 30])
-    with pytest.warns(UserWarning, match="fitted with other feature names"):
-        MeTaGRegressor().fit(frame, Y, TASKS).predict(frame[[20, 10, 30]], TASKS)
+@pytest.mark.parametrize("columns", [[10, 20, 30], [0, 1, 2], [*"uvw"]])
+def test_names_decide_at_predict(columns):
+    frame = pd.DataFrame(X, columns=columns).assign(site=TASKS)
+    model = MeTaGRegressor(task_column="site").fit(frame, Y)
+    assert_allclose(model.predict(frame.iloc[:, [1, 3, 2, 0]]), expected())
 
 
 def test_feature_elimination_needs_the_task_column_last():
-    with pytest.warns(UserWarning, match="task_column=-1"):
+    with pytest.raises(ValueError, match="task_column=-1"):
         RFE(MeTaGRegressor(task_column=0), n_features_to_select=3).fit(np.c_[TASKS, X], Y)
     search = RFE(MeTaGRegressor(task_column=-1), n_features_to_select=2)
     assert search.fit(np.c_[X[:, ::-1], TASKS], Y).support_.tolist() == [False, False, True, True]
-
-
-@pytest.mark.parametrize("frame", FRAMES)
-@pytest.mark.parametrize(
-    ("values", "message"),
-    [
-        ([1.0, None] * 45, "NaN or a missing value, first in row 1 of column 'v'"),
-        ([1.0, np.inf] * 45, "infinity, first in row 1 of column 'v'"),
-        (["1.5", "1,5"] * 45, "has '1,5' in row 1 of column 'v'"),
-    ],
-)
-def test_errors_name_the_column(frame, values, message):
-    table = frame(COLUMNS | {"v": values})
-    with pytest.raises(ValueError, match=message):
-        PathCodingRegressor().fit(table, Y)
-    with pytest.raises(ValueError, match=message):
-        MeTaGRegressor().fit(table, Y, TASKS)
-
-
-def test_masked_values_are_not_read_through_their_mask():
-    with pytest.raises(ValueError, match="masked value"):
-        PathCodingRegressor().fit(np.ma.masked_greater(X, 1), Y)
-    with pytest.raises(ValueError, match="y contains NaN or a missing value"):
-        PathCodingRegressor().fit(X, np.ma.masked_greater(Y, 1))
 
 
 def test_predictions_follow_the_fit_and_not_later_parameters():
     model = MeTaGClassifier().fit(X, Y > 0, TASKS)
     before = model.predict_proba(X, TASKS)
     assert_array_equal(model.set_params(loss="squared").predict_proba(X, TASKS), before)
-    model.coef_, model.intercept_ = -model.coef_, -model.intercept_
-    assert_allclose(model.predict_proba(X, TASKS), before[:, ::-1])

@@ -31,8 +31,10 @@ def arcs(dag):
     [
         ("source,target", "TP53,MDM2", "MDM2,AKT1"),
         ("Target, Source", "MDM2,TP53", "AKT1,MDM2"),
-        ("toNode,fromNode", "MDM2,TP53", "AKT1,MDM2"),
-        ("target_gene,TF,mode", "MDM2,TP53,up", "AKT1,MDM2,up"),
+        ("to,from", "MDM2,TP53", "AKT1,MDM2"),
+        ("target,regulator,mode", "MDM2,TP53,up", "AKT1,MDM2,up"),
+        ("TF,target", "TP53,MDM2", "MDM2,AKT1"),
+        ("gene_a,gene_b,source", "TP53,MDM2,KEGG", "MDM2,AKT1,KEGG"),
         (",source,target,source_type", "0,TP53,MDM2,x", "1,MDM2,AKT1,x"),
         ("protein1,protein2,score", "TP53,MDM2,900", "MDM2,AKT1,700"),
         ("b,a", "TP53,MDM2", "MDM2,AKT1"),
@@ -40,6 +42,27 @@ def arcs(dag):
 )
 def test_headers_say_which_end_is_which(read, lines):
     assert arcs(DAG.from_edges(read(file(*lines)))) == ARCS
+
+
+@READERS
+@pytest.mark.parametrize(
+    ("source", "target", "lines"),
+    [
+        ("TF", "gene", ("gene,TF", "MDM2,TP53", "AKT1,MDM2")),
+        ("fromNode", "toNode", ("toNode,fromNode", "MDM2,TP53", "AKT1,MDM2")),
+        ("head", "tail", ("head,tail", "TP53,MDM2", "MDM2,AKT1")),
+        ("gene1", "gene2", ("gene2,gene1", "MDM2,TP53", "AKT1,MDM2")),
+        ("TF", "target", ("TF,target,source", "TP53,MDM2,KEGG", "MDM2,AKT1,KEGG")),
+        ("u1", "u2", ("u1,u2,source,target", "TP53,MDM2,x,y", "MDM2,AKT1,x,z")),
+        ("TF", "gene", ("TF,gene,site1,site2", "TP53,MDM2,0,1", "MDM2,AKT1,1,2")),
+    ],
+)
+def test_a_table_with_another_reading_needs_its_columns_named(read, source, target, lines):
+    table = read(file(*lines))
+    with pytest.raises(ValueError, match="source= and target="):
+        DAG.from_edges(table)
+    assert arcs(DAG.from_edges(table, source=source, target=target)) == ARCS
+    assert arcs(DAG.orient(table, source=source, target=target, directed=True)) == ARCS
 
 
 @READERS
@@ -81,11 +104,11 @@ def test_the_labels_of_an_adjacency_frame():
     for unlabelled in pd.DataFrame(matrix), pl.DataFrame(matrix), pd.DataFrame(matrix)[::-1]:
         assert DAG.from_sparse(unlabelled) == DAG.grid(1, 2)
     assert DAG.from_sparse(pd.DataFrame(matrix, ["a", "b"])).names == ("a", "b")
-    assert DAG.from_sparse(numeric, names="xy").names == ("x", "y")
-    with pytest.warns(UserWarning, match="'HLA.A'.*by position"):
-        mangled = DAG.from_sparse(pd.DataFrame(matrix, ["HLA-A", "B"], ["HLA.A", "B"]))
-    assert arcs(mangled) == {("HLA-A", "B")}
-    with pytest.raises(ValueError, match="no rows named as its columns 'c'"):
+    with pytest.raises(ValueError, match="lack 'x', 'y'"):
+        DAG.from_sparse(numeric, names="xy")
+    with pytest.raises(ValueError, match=r"lack 'HLA\.A'.*check\.names"):
+        DAG.from_sparse(pd.DataFrame(matrix, ["HLA-A", "B"], ["HLA.A", "B"]))
+    with pytest.raises(ValueError, match="lack 'c'"):
         DAG.from_sparse(pd.crosstab(pd.Series(["a", "b"]), pd.Series(["b", "c"])))
     with pytest.raises(ValueError, match="NaN, in column '672'"):
         DAG.from_sparse(numeric.replace(1, np.nan))
@@ -94,19 +117,29 @@ def test_the_labels_of_an_adjacency_frame():
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda: DAG.from_edges([("TP53", "MDM2"), (" MDM2", "tp53")]), "'TP53', 'tp53'.*' MDM2'"),
+        (lambda: DAG.from_edges([("TP53", "MDM2"), (" MDM2", "tp53")]), "'TP53', 'tp53'"),
+        (lambda: DAG.from_edges([("a", "b"), ("b ", "c")]), "'b', 'b '"),
         (lambda: DAG.from_networkx(nx.DiGraph([(7157, 5), ("7157", 6)])), "7157, '7157'"),
-        (lambda: DAG.from_edges([("a", "nan")]), "named 'nan'"),
+        (lambda: DAG.from_edges([("a", "nan")]), "'nan', which looks like a missing"),
         (lambda: DAG.from_edges([("source", "target"), ("a", "b")]), "looks like a header"),
         (lambda: DAG.from_edges(pd.read_csv(file("a,b", "b,c"))), "header=None"),
-        (lambda: DAG.from_edges(pd.read_csv(file("head,tail", "b,c"))), "from tail to head"),
+        (lambda: DAG.from_edges(pd.read_csv(file("0,1", "2,3"))), "header=None"),
         (lambda: DAG.from_edges([(7157, 672)]), "7157 are labels"),
         (lambda: DAG.orient([("a", "b")], random_state=1), "directed=False"),
     ],
 )
-def test_doubtful_input_warns(build, message):
-    with pytest.warns(UserWarning, match=message):
+def test_doubtful_input_is_refused(build, message):
+    with pytest.raises(ValueError, match=message):
         build()
+
+
+def test_a_categorical_vouches_for_names():
+    edges = pd.DataFrame({"from": ["Dl", "dl"], "to": ["dl", "nan"]})  # Three genes of the fly.
+    names = pd.Categorical(["Dl", "dl", "nan"])
+    dag = DAG.from_edges(edges.astype("category"))
+    assert dag.names == tuple(names)
+    assert dag == DAG.from_edges(edges, names=names)
+    assert dag == DAG.from_networkx(dag.to_networkx(), nodelist=names)
 
 
 def test_ids_that_are_not_positions_are_recognised():
@@ -143,10 +176,11 @@ def test_names_do_not_change_the_directions_of_an_edge_list():
 def test_align_says_what_it_did():
     dag = DAG.from_networkx(nx.DiGraph([(7157, 672), (672, "myc"), (5, 672)]))
     with pytest.warns(UserWarning, match="kept 2 of 4 nodes and 1 of 3 arcs") as caught:
-        aligned = dag.align(pd.Index(["672", "MYC", "7157"]))
-    assert (aligned.names, arcs(aligned)) == (("672", "MYC", "7157"), {("7157", "672")})
-    for part in "Dropped: 'myc', 5", "Added 1 without arcs: 'MYC'", "'MYC' differs":
-        assert part in str(caught[0].message)
+        aligned = dag.align(pd.Index(["672", "KRAS", "7157"]))
+    assert (aligned.names, arcs(aligned)) == (("672", "KRAS", "7157"), {("7157", "672")})
+    assert "Dropped: 'myc', 5. Added without arcs: 'KRAS'" in str(caught[0].message)
+    with pytest.raises(ValueError, match="'MYC' differs from 'myc'"):
+        dag.align(["672", "MYC"])
     assert aligned.align(aligned.names) == aligned
     with pytest.raises(ValueError, match="one kind of identifier"):
         dag.align(["TP53"])

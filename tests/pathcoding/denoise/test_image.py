@@ -53,7 +53,7 @@ def test_tiles_give_the_average_of_every_patch(penalty, alpha, prox, monkeypatch
     )
 
 
-def test_the_defaults_rank_the_penalties_as_the_slides_do():
+def test_the_defaults_rank_the_penalties_as_published():
     scores = {p: psnr(denoise_image(noisy(CLEAN), 25, p)) for p in ("l1", "psi", "l0", "phi")}
     assert psnr(noisy(CLEAN)) + 5 < min(scores["l1"], scores["psi"])
     assert max(scores["l1"], scores["psi"]) < scores["l0"] < scores["phi"]
@@ -78,7 +78,7 @@ def test_units_brightness_and_dtype_do_not_matter():
 
 def test_colour_gains_over_separate_channels_and_keeps_opacity():
     clean = data.astronaut()[60:124, 180:244]
-    image = np.dstack([noisy(clean), np.arange(64.0 * 64).reshape(64, 64)])
+    image = np.dstack([noisy(clean), np.full((64, 64), 255)])
     result = denoise_image(image, 25)
     apart = np.dstack([denoise_image(image[..., channel], 25) for channel in range(3)])
     assert psnr(result[..., :3], clean) > psnr(apart, clean) + 0.5

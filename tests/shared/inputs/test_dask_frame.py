@@ -3,6 +3,7 @@
 import os
 import signal
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -142,6 +143,69 @@ def test_bad_partitions_are_named(client, sales):
         clone(MODELS[0]).fit(frame[FEATURES], sales.y)
     with pytest.raises(ValueError, match="Take both from one frame"):
         clone(MODELS[0]).fit(frame[FEATURES], dd.from_pandas(sales.y, npartitions=6))
+
+
+def shuffled(sales, how):
+    """The rows after a real shuffle, whose order within a partition no computation repeats."""
+    frame = dd.from_pandas(sales.assign(row=np.arange(len(sales))[::-1]), npartitions=4)
+    if how == "merge":
+        weeks = dd.from_pandas(pd.DataFrame({"week": range(20), "holiday": 0}), npartitions=2)
+        return frame.merge(weeks, on="week", broadcast=False)
+    return frame.set_index(how)
+
+
+@pytest.mark.parametrize("how", ["merge", "row", "week"])
+def test_rows_keep_their_targets_and_groups_through_a_shuffle(client, sales, how):
+    sales, columns = sales.iloc[:-1], {"sample_weight": "weight"}
+    frame = shuffled(sales, how)
+    model = fit(MODELS[0], frame, **columns)
+    assert_same_fit(model, fit(MODELS[0], sales, **columns))
+    score = model.score(sales[FEATURES], sales.y)
+    assert model.score(frame[FEATURES], frame.y) == pytest.approx(score)
+
+
+def test_parts_that_were_computed_apart_need_a_key(client, sales):
+    frame = shuffled(sales, "row")
+    y = frame.y.map_partitions(lambda part: part.sample(frac=1)).persist()
+    model = clone(MODELS[0]).fit(frame[FEATURES].persist(), y)
+    assert_same_fit(model, fit(MODELS[0], sales))
+    for how in "merge", "week":
+        frame = shuffled(sales, how)
+        with pytest.raises(ValueError, match="Take both from one frame"):
+            clone(MODELS[0]).fit(frame[FEATURES].persist(), frame.y.persist())
+    with pytest.raises(TypeError, match="A Dask series needs X"):
+        clone(MODELS[0]).fit(sales[FEATURES], frame.y)
+
+
+@pytest.mark.parametrize("columns", [{}, {"groups": "week"}], ids=len)
+def test_the_second_pass_may_find_rows_in_other_partitions(sales, columns):
+    sales, calls = sales.iloc[:-1], []
+
+    def read(k):
+        calls.append(k)
+        rows = sales if len(calls) <= 3 else sales.sort_values("shop")
+        return rows.iloc[300 * k : 300 * (k + 1)]
+
+    frame = dd.from_map(read, range(3), meta=sales.iloc[:0])
+    model = clone(MODELS[1]).set_params(alphas=[0.002])
+    with dask.config.set(scheduler="synchronous"):
+        search = fit(model, frame, **columns)
+    assert len(calls) == 6
+    assert_allclose(search.coef_, fit(model, sales, **columns).coef_, atol=1e-4)
+
+
+def test_text_and_categoricals_are_read_as_in_memory(client, sales):
+    arm = pd.Categorical.from_codes(sales.week % 3, ["placebo", "low", "high"])
+    rows = sales.assign(arm=arm, day=np.where(sales.week % 2, "work", "rest"))
+    model, columns = TaskTreeRegressor(task_column="shop", cv=None), ["shop", "arm", "day"]
+    frame = dd.from_pandas(rows, npartitions=3)
+    names = model.fit(frame[columns], frame.y).coef_names_
+    assert names.tolist() == ["arm=low", "arm=high", "day=work"]
+    with pytest.raises(ValueError, match="'arm' of X is a categorical"):
+        clone(MODELS[0]).fit(frame[columns], frame.y)
+    rows.loc[800, "shop"] = "Shop 1"
+    with pytest.raises(ValueError, match="'Shop 1', 'shop 1'"):
+        fit(MODELS[0], partitioned(rows))
 
 
 def test_merging_keeps_the_difference_of_two_times():

@@ -59,7 +59,7 @@ def test_all_four_inks_are_denoised():
     no_black = denoise_image(Image.fromarray(RGB).convert("CMYK"))
     assert error(255 - no_black[..., :3], CLEAN_RGB) < 1.05 * error(denoise_image(RGB), CLEAN_RGB)
     assert not no_black[..., 3].any()
-    with pytest.warns(UserWarning, match="taken for opacity.*CMYK"):
+    with pytest.raises(ValueError, match="opacity or a measurement"):
         denoise_image(inks)
 
 
@@ -69,8 +69,8 @@ def test_an_empty_channel_stays_empty():
     assert error(result[..., :2], CLEAN_RGB[..., :2]) < 6
 
 
-def test_other_colour_spaces_warn():
-    with pytest.warns(UserWarning, match="mode HSV"):
+def test_other_colour_spaces_are_refused():
+    with pytest.raises(ValueError, match="mode HSV"):
         denoise_image(Image.fromarray(RGB).convert("HSV"))
 
 
@@ -89,7 +89,7 @@ def test_masked_pixels_affect_nothing(holes):
 
 def test_transparent_pixels_are_masked_pixels():
     holes = np.dstack([HOLES["disc"]] * 3)
-    result = denoise_image(np.dstack([RGB * ~holes, OPAQUE * ~HOLES["disc"]]))
+    result = denoise_image(Image.fromarray(np.dstack([RGB * ~holes, OPAQUE * ~HOLES["disc"]])))
     assert_array_equal(result[..., :3], denoise_image(np.ma.masked_array(RGB, holes)).filled(0))
     assert_array_equal(denoise_image(np.dstack([RGB, 0 * GREY]))[..., :3], denoise_image(RGB))
 
@@ -112,8 +112,8 @@ def test_integers_at_the_ends_of_their_range(dtype):
 @pytest.mark.parametrize(
     ("image", "sigma"), [(GREY / 255, 15), (GREY, 15 / 255), (GREY * 257.0, 15), (GREY, 15**2)]
 )
-def test_sigma_in_other_units_warns(image, sigma):
-    with pytest.warns(UserWarning, match="sigma is .* own units"):
+def test_sigma_in_other_units_is_refused(image, sigma):
+    with pytest.raises(ValueError, match="sigma is .* own units"):
         denoise_image(image, sigma)
 
 
