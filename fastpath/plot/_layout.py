@@ -80,7 +80,7 @@ def write_names(ax: Any, places: Floats, names: list[str], radius: float, priori
     """
     from matplotlib import patheffects, textpath
 
-    ax.figure.draw_without_rendering()  # Settles the layout, and with it the scale.
+    ax.figure.figure.draw_without_rendering()  # Settles the scale, even of a SubFigure's axes.
     centres = 72 * ax.transData.transform(places.reshape(-1, 2)) / ax.figure.dpi
     taken, halves = centres, np.full(centres.shape, 0.7 * radius)  # Boxes, by centre and half size.
     low, high = 72 * ax.bbox.get_points() / ax.figure.dpi

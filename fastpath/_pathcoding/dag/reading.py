@@ -58,7 +58,7 @@ def read_edges(
         table = Table(edges, "edges")
         columns = tables.end_columns(table, source, target)
         ends = [table.series(column) for column in columns]
-        edges = np.column_stack([table.column(column).astype(object) for column in columns])
+        edges = table.values(columns)
     pairs = _as_pairs(edges)
     if pairs.dtype.kind in "OU":
         pairs, labels = _number_strings(pairs, labels)

@@ -18,6 +18,7 @@ TWINS = {"1": "2", "a": "b"}  # The endings of a pair such as gene1 and gene2.
 # These words never choose a column. They only show that a table has a second reading.
 TAIL_WORDS = {"source", "src", "from", "tail", "regulator", "tf", "upstream", "parent", "origin"}
 HEAD_WORDS = {"target", "dst", "to", "head", "downstream", "child", "dest", "destination"}
+NO_HEADER = re.compile(r"\d*|Unnamed: \d+")  # A node's id, or an empty cell.
 NAME_THEM = "Name the two columns that hold the ends of the arcs with source= and target=."
 
 
@@ -57,13 +58,13 @@ def _spaced(header: str) -> str:
 
 
 def _check_header(table: Table) -> None:
-    """Refuse a header that is the first edge of a file that has none."""
+    """Refuse a header that is a title, or the first edge of a file that has none."""
     headers = {label for label in table.labels or () if isinstance(label, str)}
     cells = (as_text(cell) for position in (0, 1) for cell in table.column(position))
-    if any(map(str.isdigit, headers)) or not headers.isdisjoint(cells):
+    if any(map(NO_HEADER.fullmatch, headers)) or not headers.isdisjoint(cells):
         raise ValueError(
-            f"The header of edges, {show_labels(table.labels)}, looks like an edge. If the file "
-            f"has no header, read it with header=None. Otherwise: {NAME_THEM}"
+            f"The header of edges, {show_labels(table.labels)}, does not look like one. Read "
+            f"a file that has none with header=None, and skip any title. Or else: {NAME_THEM}"
         )
 
 
@@ -82,7 +83,7 @@ def is_adjacency(table: Table) -> bool:
 def adjacency_values(table: Table) -> tuple[NDArray[Any], Names | None]:
     """Return the matrix with its rows in the order of its columns, and the nodes' names."""
     rows, columns = _axes(table)
-    values = np.column_stack([table.column(k) for k in range(table.shape[1])[-columns.size :]])
+    values = table.values(range(table.shape[1])[-columns.size :])
     if rows.is_named and (columns.is_named or is_adjacency(table)):
         way_out = "It needs one row and one column for each node. In R, set check.names=FALSE."
         values = values[match(columns.as_text(), rows.as_text(), way_out)]

@@ -126,6 +126,13 @@ class Table:
         """Return one column with its values unchanged."""
         return read_values(self.series(position))
 
+    def values(self, positions: Sequence[int]) -> Labels:
+        """Return some columns side by side, each value in its own type."""
+        columns = [self.column(position) for position in positions]
+        if len({column.dtype for column in columns}) > 1:  # astype would turn times into ticks.
+            columns = [objects(x) if x.dtype.kind in "mM" else x.astype(object) for x in columns]
+        return np.column_stack(columns)
+
     def declared(self, position: int) -> list[Any]:
         """Return the levels of a categorical column, and nothing for any other."""
         return declared_levels(self.series(position))

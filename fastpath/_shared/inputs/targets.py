@@ -54,9 +54,7 @@ class Targets(NamedTuple):
 
     @classmethod
     def _of_table(cls, table: Table) -> "Targets":
-        columns = [table.column(position) for position in range(table.shape[1])]
-        is_uniform = len({column.dtype for column in columns}) == 1
-        values = np.stack(columns, axis=1, dtype=None if is_uniform else object)
+        values = table.values(range(table.shape[1]))
         declared = [level for k in table.text_columns() for level in table.declared(k)]
         return cls(values, pack_labels(table.labels or []), declared)
 

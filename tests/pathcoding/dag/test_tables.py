@@ -124,6 +124,7 @@ def test_the_labels_of_an_adjacency_frame():
         (lambda: DAG.from_edges([("source", "target"), ("a", "b")]), "looks like a header"),
         (lambda: DAG.from_edges(pd.read_csv(file("a,b", "b,c"))), "header=None"),
         (lambda: DAG.from_edges(pd.read_csv(file("0,1", "2,3"))), "header=None"),
+        (lambda: DAG.from_edges(pd.read_csv(file("sep=,", "u,v,w", "a,b,c"))), "skip any title"),
         (lambda: DAG.from_edges([(7157, 672)]), "7157 are labels"),
         (lambda: DAG.orient([("a", "b")], random_state=1), "directed=False"),
     ],

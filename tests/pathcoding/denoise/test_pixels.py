@@ -113,7 +113,7 @@ def test_integers_at_the_ends_of_their_range(dtype):
     ("image", "sigma"), [(GREY / 255, 15), (GREY, 15 / 255), (GREY * 257.0, 15), (GREY, 15**2)]
 )
 def test_sigma_in_other_units_is_refused(image, sigma):
-    with pytest.raises(ValueError, match="sigma is .* own units"):
+    with pytest.raises(ValueError, match=r"sigma is .* own units"):
         denoise_image(image, sigma)
 
 

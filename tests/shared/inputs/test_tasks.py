@@ -98,9 +98,9 @@ def test_missing_and_unseen_tasks():
         ({"task_graph": np.triu(CHAIN)}, {}, "symmetric"),
         ({"task_graph": CHAIN[1:, 1:]}, {}, "there are 4 tasks"),
         (
-            {"task_graph": nx.path_graph("0123")},
+            {"task_graph": nx.path_graph("1230")},
             {},
-            "not in the nodes of task_graph: 0.*It has '0'",
+            "nodes of task_graph.*lack 0, 1, 2, 3.*'1' differs from 1",
         ),
         ({"task_column": 0}, {}, "only one of them"),
         ({"task_column": "site"}, {"tasks": None}, "X has no column names"),
