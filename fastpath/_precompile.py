@@ -1,6 +1,5 @@
 """Compiling the kernels ahead of time, by solving one small problem of each kind."""
 
-import networkx as nx
 import numpy as np
 from scipy import sparse
 
@@ -43,6 +42,8 @@ def _tasks(n_rows: int, n_features: int, n_tasks: int = N_TASKS) -> tuple[Floats
 
 
 def _metag() -> None:
+    import networkx as nx
+
     for X, y, tasks in (_tasks(20, 3), _tasks(4, 12), _tasks(40, 30)):
         for graph in (None, nx.cycle_graph(N_TASKS)):
             MeTaGRegressor(task_graph=graph).fit_path(X, y, tasks, alphas=4, eps=0.1)

@@ -1,13 +1,12 @@
-"""What the four MeTaG estimators share: from their parameters and input to a problem, and back."""
+"""The base of the four MeTaG estimators: from their input to a problem, and back."""
 
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
-from fastpath._metag.graph import TaskGraph
 from fastpath._metag.intercepts import unbounded_sides
 from fastpath._metag.problem import FusionProblem
 from fastpath._metag.state import MeTaGState, equal_rows
@@ -21,34 +20,18 @@ from fastpath._shared.checks import (
     check_number,
 )
 from fastpath._shared.inputs.labels import show_labels
-from fastpath._shared.inputs.task_data import TaskData
-from fastpath._shared.inputs.task_schema import Folding, TaskInput, TaskSchema
-from fastpath._shared.inputs.tasks import TargetKind, read_tasks
-from fastpath._shared.losses import LOSSES
+from fastpath._shared.inputs.targets import read_weights
+from fastpath._shared.inputs.task_schema import Folding, TaskInput
+from fastpath._shared.inputs.tasks import read_tasks
+from fastpath._shared.losses import Logistic, RowLoss, Squared, read_loss
 from fastpath._shared.multitask import UNSEEN_TASKS, MultiTaskModel
+from fastpath._shared.penalized import Arguments, PenalizedModel, Posed, count_rows
+from fastpath._shared.selection.folds import Samples
+from fastpath._shared.selection.search import Options
 from fastpath._shared.solution import Solution, Stop
 from fastpath._shared.warn import warn
 
-REGRESSION_LOSSES: dict[str, TargetKind] = {"squared": "numbers", "poisson": "counts"}
-CLASSIFICATION_LOSSES: dict[str, TargetKind] = {"squared": "classes", "logistic": "classes"}
-
-
-@dataclass(frozen=True)
-class Options:
-    """An estimator's checked parameters, all but `alpha` and `l2`."""
-
-    loss: str
-    level_factors: Floats  # lambda_h / alpha for each level.
-    fit_intercept: bool
-    intercept_l2: float
-    graph: TaskGraph
-    tol: float
-    max_iter: int | None
-
-    def problem(self, data: TaskData, l2: float, **options: Any) -> FusionProblem:
-        own = {name: value for name, value in vars(self).items() if name not in ("loss", "graph")}
-        options |= {"l2": l2, "standardize": False}
-        return FusionProblem.pose(data, LOSSES[self.loss], self.graph, **own, **options)
+CLASSIFICATION_LOSSES = Logistic(), Squared()
 
 
 def level_factors(n_levels: object, level_ratio: object) -> Floats:
@@ -60,20 +43,19 @@ def level_factors(n_levels: object, level_ratio: object) -> Floats:
     return factors
 
 
-class MeTaGModel(MultiTaskModel[MeTaGState]):
+class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
     """The base of the plain and the cross-validated estimators."""
 
     _state_type = MeTaGState
-    _losses: ClassVar[dict[str, TargetKind]]
 
-    loss: str
+    loss: Any
     class_weight: dict[Any, float] | str | None = None
     n_levels: int
     level_ratio: float
+    l2: Any
     task_graph: Any
     fit_intercept: bool
-    intercept_l2: float
-    tol: float
+    intercept_l2: float | None
     max_iter: int | None
 
     def summary(self) -> Any:
@@ -89,83 +71,126 @@ class MeTaGModel(MultiTaskModel[MeTaGState]):
         own = pd.DataFrame({"group": equal_rows(state.coef_), "intercept": state.intercept_}, tasks)
         return pd.concat([own, pd.DataFrame(state.coef_, tasks, state.coef_names_)], axis=1)
 
-    def _prepare(
-        self,
-        X: Any,
-        y: ArrayLike,
-        tasks: ArrayLike | None,
-        sample_weight: ArrayLike | None,
-        folding: Folding | None = None,
-    ) -> tuple[TaskInput, Options]:
-        """Check the parameters, and then the data."""
-        loss = check_choice("loss", self.loss, self._losses)
-        factors = level_factors(self.n_levels, self.level_ratio)
-        fit_intercept = check_flag("fit_intercept", self.fit_intercept)
-        intercept_l2 = check_number("intercept_l2", self.intercept_l2)
-        tol = check_number("tol", self.tol, strict=True)
-        max_iter = None if self.max_iter is None else check_count("max_iter", self.max_iter)
+    def _read_options(self) -> dict[str, Any]:
+        """Return l2 if it is given (for a search, the first), and any choice of solver."""
+        raise NotImplementedError
+
+    def _folding(self, arguments: Arguments) -> Folding | None:
+        return None
+
+    def _pose(self, arguments: Arguments, chooses_alpha: bool) -> Posed:
+        classify = is_classifier(self)
+        loss = read_loss(self.loss, CLASSIFICATION_LOSSES) if classify else read_loss(self.loss)
+        factors, options = level_factors(self.n_levels, self.level_ratio), self._read_options()
+        if self.intercept_l2 is not None:
+            options["intercept_l2"] = check_number("intercept_l2", self.intercept_l2)
+        options |= {
+            "fit_intercept": check_flag("fit_intercept", self.fit_intercept),
+            "standardize": self._standardizes(chooses_alpha),
+            "tol": check_number("tol", self.tol, strict=True),
+            "max_iter": None if self.max_iter is None else check_count("max_iter", self.max_iter),
+        }
         check_choice("unseen_tasks", self.unseen_tasks, UNSEEN_TASKS)
-        given = read_tasks(
-            X,
-            y,
-            tasks,
-            sample_weight,
-            task_column=self.task_column,
-            kind=self._losses[loss],
-            class_weight=self.class_weight,
-            folding=folding,
+        given = self._read(arguments, loss)
+        data, schema = given.data, given.schema
+        n_bytes = 8.0 * len(factors) * data.n_tasks * data.n_features
+        check_memory(n_bytes, "components_", "Lower n_levels")
+        problem = FusionProblem.pose(
+            data,
+            loss,
+            read_task_graph(self.task_graph, schema),
+            **{"l2": 0.0, "intercept_l2": 0.0} | options,
+            level_factors=factors,
+            classify=classify,
         )
-        data, classes = given.data, given.schema.class_labels
-        if classes is not None and len(classes) > 2:
+        samples = Samples.of_tasks(given, arguments.y, arguments.groups)
+        if not (classify or loss.is_coercive):  # A task's last count stays in training.
+            samples = replace(samples, classes=(data.y > 0).astype(np.int64))
+        n_rows = _count_rows(given, arguments)
+        about = options["standardize"], schema, samples, data.weights, n_rows, schema.tasks_
+        posed = Posed(problem, {}, *about)
+        defaults = self._default_shrinkage(posed, chooses_alpha).items()
+        return posed.at({name: options.get(name, value) for name, value in defaults})
+
+    def _read(self, arguments: Arguments, loss: RowLoss) -> TaskInput:
+        given = read_tasks(
+            arguments.X,
+            arguments.y,
+            arguments.tasks,
+            arguments.sample_weight,
+            task_column=self.task_column,
+            loss=None if is_classifier(self) else loss,
+            class_weight=self.class_weight,
+            offset=arguments.offset,
+            folding=self._folding(arguments),
+        )
+        if (classes := given.schema.class_labels) is None:
+            return given
+        if len(classes) > 2:
             raise ValueError(
                 f"Only binary classification is supported, but y has {len(classes)} classes: "
                 f"{show_labels(classes)}. Every task must use the same two labels."
             )
-        if classes is not None and loss == "squared":  # The paper's classes are -1 and +1.
-            given = given._replace(data=replace(data, y=2 * data.y - 1))
-        n_bytes = 8.0 * len(factors) * data.n_tasks * data.n_features
-        check_memory(n_bytes, "components_", "Lower n_levels")
-        graph = read_task_graph(self.task_graph, given.schema)
-        return given, Options(loss, factors, fit_intercept, intercept_l2, graph, tol, max_iter)
+        signs = replace(given.data, y=2 * given.data.y - 1)  # The paper's classes are -1 and +1.
+        return given._replace(data=signs) if loss.is_half_square else given
 
-    def _warn_if_short(self, solution: Solution, schema: TaskSchema, where: str = "") -> None:
-        solution.warn_if_short(type(self).__name__ + where, self.tol, schema.coef_names_.tolist())
+    def _default_shrinkage(self, posed: Posed, chooses_alpha: bool) -> Options:
+        """Return l2 and intercept_l2. Beside a given alpha, they only keep the optimum finite."""
+        problem, loss = posed.problem, posed.problem.loss
+        unit_prior = problem.data.n_tasks / posed.n_rows  # On one task's intercept.
+        if not chooses_alpha:
+            is_unbounded = not loss.is_coercive and unbounded_sides(loss, problem.data).any()
+            return {
+                "l2": posed.unit_ridge if problem.classify and not loss.is_coercive else 0.0,
+                "intercept_l2": unit_prior if is_unbounded and problem.fit_intercept else 0.0,
+            }
+        # Priors under which the columns together, and the task, explain as much as the noise.
+        null = np.full(loss.targets.shape, loss.null_scores())
+        curvature = (1 + loss.is_half_square) * (loss.curvature(null).diagonal.sum() or 1.0)
+        curvature = float(curvature if loss.is_coercive else min(curvature, 1.0))
+        return {
+            "l2": curvature * problem.data.n_features * posed.unit_ridge,
+            "intercept_l2": curvature * unit_prior * problem.fit_intercept,
+        }
 
-    def _describe(self, given: TaskInput, problem: FusionProblem, solution: Solution) -> MeTaGState:
-        """Return the state of a fit that ended at `solution`, and warn of what it lacks."""
+    def _fit_at(self, posed: Posed, alpha: float, start: Solution | None) -> MeTaGState:
+        problem, tasks = posed.problem, posed.schema.tasks_
         if problem.common_score_stop is not Stop.CONVERGED:
             warn(
                 "One model of all tasks has no clear optimum, so intercept_l2 takes its common "
                 f"score from the mean of y instead. {problem.common_score_stop.value}",
                 ConvergenceWarning,
             )
-        self._warn_if_short(solution, given.schema)
-        if problem.fit_intercept and not problem.intercept_l2:
-            _warn_of_unbounded_tasks(given, problem.loss.name)
-        components = problem.components(solution)
-        coef, intercept = problem.common_model(solution)
+        is_free = problem.fit_intercept and not (problem.intercept_l2 or problem.loss.is_coercive)
+        if is_free and len(certain := tasks[unbounded_sides(problem.loss, problem.data) != 0]):
+            lack = "only one class" if problem.classify else "only zero counts"
+            warn(
+                f"{len(certain)} of {len(tasks)} tasks have {lack}, which intercept_l2=0 lets them "
+                f"predict with certainty: {show_labels(certain)}. Leave it None to shrink them."
+            )
+        return super()._fit_at(posed, alpha, start)
+
+    def _keep(
+        self, posed: Posed, solution: Solution, fitted: Solution, **fields: Any
+    ) -> MeTaGState:
+        problem = posed.problem
+        components, (coef, intercept) = problem.components(solution), problem.common_model(solution)
         return MeTaGState(
-            **vars(given.schema),
+            **vars(posed.schema),
+            **fields,
             loss=problem.loss.name,
-            coef_=solution.coef,
-            intercept_=solution.intercept,
+            has_offset=problem.data.offset is not None,
             common_coef=coef,
             common_intercept=intercept,
             components_=components,
             groups_=np.array([equal_rows(component) for component in components]),
-            objective_=solution.objective,
-            dual_gap_=solution.gap,
-            n_iter_=solution.n_iter,
         )
 
 
-def _warn_of_unbounded_tasks(given: TaskInput, loss: str) -> None:
-    data, schema = given.data, given.schema
-    is_unbounded = unbounded_sides(LOSSES[loss].on(data.y[None], data.weights), data) != 0
-    if is_unbounded.any():
-        lack = "only zero counts" if schema.class_labels is None else "only one class"
-        warn(
-            f"{is_unbounded.sum()} of {data.n_tasks} tasks have {lack}, which they will predict "
-            f"with certainty: {show_labels(schema.tasks_[is_unbounded])}. To shrink the intercepts "
-            f"towards each other, set intercept_l2, for example to {1 / np.median(data.sizes):.1g}."
-        )
+def _count_rows(given: TaskInput, arguments: Arguments) -> float:
+    if arguments.sample_weight is None:
+        return given.n_entries
+    if given.n_entries != len(given.data.y):  # The entries only stand in for a Dask frame's.
+        return float(given.data.weights.sum()) if given.weight_squares is None else given.n_entries
+    weights = read_weights(arguments.sample_weight, given.table.shape[0])
+    return count_rows(weights[given.data.positions])

@@ -1,25 +1,26 @@
 """MeTaG at a given alpha."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from fastpath._metag.core import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, MeTaGModel
+from fastpath._metag.core import MeTaGModel
+from fastpath._metag.docstrings import fill_docstring
 from fastpath._metag.state import MeTaGState
 from fastpath._shared.alphas import RegularizationPath
-from fastpath._shared.checks import check_choice, check_flag, check_number
+from fastpath._shared.checks import check_choice, check_number
+from fastpath._shared.losses import Huber
 from fastpath._shared.multitask_predictors import MultiTaskClassifier, MultiTaskRegressor
-from fastpath._shared.selection.grids import alpha_grid
-from fastpath._shared.solution import Solution, worst_of
+from fastpath._shared.penalized import Arguments, AtOneAlpha, Posed
+
+DEFAULT_SHARE = 0.2
 
 
-class _AtOneAlpha(MeTaGModel):
-    alpha: float
-    l2: float
+class _AtOneAlpha(MeTaGModel, AtOneAlpha[MeTaGState]):
     solver: str
     smoothing: float | None
-    warm_start: bool
 
     def fit(
         self,
@@ -27,6 +28,8 @@ class _AtOneAlpha(MeTaGModel):
         y: ArrayLike,
         tasks: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """Fit one linear model for each task.
 
@@ -39,21 +42,14 @@ class _AtOneAlpha(MeTaGModel):
             Each row's task, unless `task_column` is set or y is 2-D.
         sample_weight : array-like of shape (n_samples,), optional
             A weight of k counts as k copies of the row, within its task.
+        offset : array-like of shape (n_samples,), optional
+            Added to each row's score. For counts, the log of the exposure.
 
         Returns
         -------
         self
         """
-        alpha, l2 = check_number("alpha", self.alpha), check_number("l2", self.l2)
-        warm_start, solver = check_flag("warm_start", self.warm_start), self._solver()
-        given, options = self._prepare(X, y, tasks, sample_weight)
-        data, last = given.data, self._learned
-        problem, start = options.problem(data, l2, **solver), None
-        if warm_start and last and last.coef_.shape == (data.n_tasks, data.n_features):
-            start = Solution(
-                coef=last.coef_, intercept=last.intercept_, objective=0, gap=0, n_iter=0
-            )
-        return self._adopt(self._describe(given, problem, problem.solve(alpha, start)))
+        return self._fit(Arguments(X, y, sample_weight, offset, tasks))
 
     def alpha_max(
         self,
@@ -61,18 +57,20 @@ class _AtOneAlpha(MeTaGModel):
         y: ArrayLike,
         tasks: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
     ) -> float:
         """Return the least `alpha` at which all tasks that `task_graph` connects are fused.
 
-        The arguments are those of `fit`, and the estimator is left as it is.
+        The arguments are those of `fit`, and the estimator is left as it is. Like a given alpha,
+        it refers to standardised columns only if `standardize=True`.
 
         Returns
         -------
         float
             Never below the exact threshold, and as a rule within 0.01% of it.
         """
-        given, options = self._prepare(X, y, tasks, sample_weight)
-        return options.problem(given.data, check_number("l2", self.l2)).alpha_max()
+        return self._alpha_max(Arguments(X, y, sample_weight, offset, tasks))
 
     def fit_path(
         self,
@@ -83,12 +81,15 @@ class _AtOneAlpha(MeTaGModel):
         *,
         alphas: int | ArrayLike = 50,
         eps: float = 1e-3,
+        offset: ArrayLike | None = None,
     ) -> RegularizationPath:
         """Solve for decreasing alphas, each from the last, and leave the estimator as it is.
 
+        Like a given alpha, these refer to standardised columns only if `standardize=True`.
+
         Parameters
         ----------
-        X, y, tasks, sample_weight
+        X, y, tasks, sample_weight, offset
             As in `fit`.
         alphas : int or array-like, default=50
             The alphas, or how many to space geometrically from `alpha_max` downwards.
@@ -100,106 +101,49 @@ class _AtOneAlpha(MeTaGModel):
         RegularizationPath
             With `alphas`, `coefs`, `intercepts`, `objectives`, `dual_gaps` and `n_iters`.
         """
-        solver = self._solver()
-        given, options = self._prepare(X, y, tasks, sample_weight)
-        problem = options.problem(given.data, check_number("l2", self.l2), **solver)
-        alpha_max = 0.0 if np.ndim(alphas) else problem.alpha_max()
-        grid = alpha_grid(alphas, alpha_max, eps, given.data.n_tasks * given.data.n_features)
-        solutions = list(problem.path(grid))
-        self._warn_if_short(worst_of(solutions), given.schema)
-        return RegularizationPath(
-            alphas=grid,
-            coefs=np.array([solution.coef for solution in solutions]),
-            intercepts=np.array([solution.intercept for solution in solutions]),
-            objectives=np.array([solution.objective for solution in solutions]),
-            dual_gaps=np.array([solution.gap for solution in solutions]),
-            n_iters=np.array([solution.n_iter for solution in solutions]),
-        )
+        return self._fit_path(Arguments(X, y, sample_weight, offset, tasks), alphas, eps)
 
-    def _solver(self) -> dict[str, Any]:
-        if check_choice("solver", self.solver, ("auto", "spg")) == "auto":
-            if self.smoothing is not None:
+    def _read_options(self) -> dict[str, Any]:
+        options: dict[str, Any] = {"solver": check_choice("solver", self.solver, ("auto", "spg"))}
+        if self.smoothing is not None:
+            if self.solver != "spg":
                 raise ValueError('smoothing belongs to solver="spg"; leave it at None otherwise.')
-            return {}
-        mu = self.smoothing
-        mu = None if mu is None else check_number("smoothing", mu, strict=True)
-        return {"solver": "spg", "smoothing": mu}
+            options["smoothing"] = check_number("smoothing", self.smoothing, strict=True)
+        return options if self.l2 is None else options | {"l2": check_number("l2", self.l2)}
+
+    def _default_share(self, posed: Posed) -> float:
+        return DEFAULT_SHARE
 
 
+@fill_docstring
 class MeTaGRegressor(MultiTaskRegressor[MeTaGState], _AtOneAlpha):
     """Multi-level task grouping: problem (3) of Han and Zhang, with a duality gap.
 
     Minimises, over components W_1, ..., W_H with rows w_hi and sums w_i, and intercepts b_i::
 
         (1/m) sum_i [ mean((y_i - X_i w_i - b_i)^2) + l2/2 ||w_i||^2 ]
-            + sum_h lambda_h sum_{i<j} c_ij ||w_hi - w_hj||
+            + sum_h lambda_h sum_{{i<j}} c_ij ||w_hi - w_hj||
 
     where m is the number of tasks and `lambda_h = alpha / level_ratio**(h-1)`. The optimum has
     one effective level, the last; `TaskTreeRegressor` finds real ones.
 
     Parameters
     ----------
-    alpha : float, default=1e-3
-        lambda_1. Useful values lie below `alpha_max(X, y, tasks)`; 0 fits each task alone.
-    n_levels : int, default=3
-        The number of components, H.
-    level_ratio : float, default=1.2
-        The paper's phi, at least 1.
-    loss : {"squared", "poisson"}, default="squared"
-        For counts, "poisson" replaces `(y - z)^2` by half the deviance,
-        `exp(z) - y z + y log(y) - y`, and predicts `exp(z)`.
-    l2 : float, default=0.0
-        The strength of the ridge term.
-    task_graph : array-like, sparse matrix, data frame or networkx graph, optional
-        Symmetric, non-negative weights c_ij; by default all 1. A matrix is in the order of
-        `tasks_`. A data frame or a graph is matched to the tasks by label.
-    fit_intercept : bool, default=True
-        Whether each task has its own intercept.
-    intercept_l2 : float, default=0.0
-        Shrinks the intercepts together, by adding `intercept_l2 / 2 * (x @ w_i + b_i - c)^2` to
-        each task's loss. Here x is the mean of all rows, and c its score when all rows are fitted
-        as one task. One over a task's number of rows is a good first value.
-    solver : {"auto", "spg"}, default="auto"
-        "auto" is a Newton method on the last level. "spg" is the paper's Algorithms 1 and 2.
-    smoothing : float, optional
-        A fixed mu for "spg", whose raw iterates are then returned. By default mu is lowered
-        until `tol` is met.
-    tol : float, default=1e-6
-        Stop when `dual_gap_ <= tol * objective_`; a fit that stops short of it warns.
-    max_iter : int, optional
-        The most steps to take: by default 200 for "auto" and 200,000 for "spg".
-    warm_start : bool, default=False
-        Whether `fit` starts from the last `coef_`.
-    task_column : str or int, optional
-        The column of X that holds the task labels. Use it in pipelines and searches.
-    unseen_tasks : {"error", "common"}, default="error"
-        Whether a task that `fit` did not see is an error, or is given a typical task's model.
+    {alpha}
+    {levels}
+    {loss}
+    {standardize}
+    {options}
+    {solver}
 
     Attributes
     ----------
-    tasks_ : ndarray of shape (n_tasks,)
-        The sorted task labels, or the columns of a 2-D y.
-    coef_ : ndarray of shape (n_tasks, n_features)
-    coef_names_ : ndarray of shape (n_features,)
-        The column of X that each coefficient belongs to.
-    intercept_ : ndarray of shape (n_tasks,)
-    components_ : ndarray of shape (n_levels, n_tasks, n_features)
-        They sum to `coef_`. The first is the tasks' mean and the last holds all variation,
-        unless `smoothing` is set.
-    groups_ : ndarray of shape (n_levels, n_tasks)
-        Tasks share a label where their rows of that component are exactly equal.
-    objective_ : float
-        Zero if the fit is exact but for rounding.
-    dual_gap_ : float
-        An upper bound on how far `objective_` is above the optimum.
-    n_iter_ : int
-    n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Only if X had column names.
+    {fitted}
+    {solved}
 
     References
     ----------
-    L. Han and Y. Zhang, "Learning Multi-Level Task Groups in Multi-Task Learning", AAAI 2015.
+    {references}
 
     Examples
     --------
@@ -215,70 +159,56 @@ class MeTaGRegressor(MultiTaskRegressor[MeTaGState], _AtOneAlpha):
     True
     """
 
-    _losses = REGRESSION_LOSSES
-
     def __init__(
         self,
-        alpha: float = 1e-3,
+        alpha: float | None = None,
         n_levels: int = 3,
         level_ratio: float = 1.2,
         *,
-        loss: str = "squared",
-        l2: float = 0.0,
+        loss: str | Huber = "squared",
+        l2: float | None = None,
         task_graph: Any = None,
         fit_intercept: bool = True,
-        intercept_l2: float = 0.0,
+        intercept_l2: float | None = None,
         solver: str = "auto",
         smoothing: float | None = None,
+        standardize: bool | str = "auto",
         tol: float = 1e-6,
         max_iter: int | None = None,
         warm_start: bool = False,
         task_column: str | int | None = None,
         unseen_tasks: str = "error",
     ) -> None:
-        self.alpha, self.n_levels, self.level_ratio = alpha, n_levels, level_ratio
-        self.loss = loss
-        self.l2, self.task_graph, self.fit_intercept = l2, task_graph, fit_intercept
-        self.solver, self.smoothing, self.warm_start = solver, smoothing, warm_start
-        self.intercept_l2, self.tol, self.max_iter = intercept_l2, tol, max_iter
-        self.task_column, self.unseen_tasks = task_column, unseen_tasks
+        self._store(locals())
 
 
+@fill_docstring
 class MeTaGClassifier(MultiTaskClassifier[MeTaGState], _AtOneAlpha):
     """Multi-level task grouping for two classes, with a duality gap.
 
     Minimises, with y = -1 or +1 and the notation of `MeTaGRegressor`::
 
         (1/m) sum_i [ mean(loss(y_i, X_i w_i + b_i)) + l2/2 ||w_i||^2 ]
-            + sum_h lambda_h sum_{i<j} c_ij ||w_hi - w_hj||
+            + sum_h lambda_h sum_{{i<j}} c_ij ||w_hi - w_hj||
 
     Parameters
     ----------
-    alpha, n_levels, level_ratio
-        As in `MeTaGRegressor`.
-    loss : {"logistic", "squared"}, default="logistic"
-        `log(1 + exp(-y z))`, or the paper's `(y - z)^2`, whose probability is
-        `(1 + tanh(z)) / 2`. Under the logistic loss, a task that has one class is given that class
-        with certainty, and a warning, unless `intercept_l2` is set.
-    l2 : float, default=1e-4
-        The strength of the ridge term. At zero, separable classes have no logistic minimiser.
-    class_weight : dict or "balanced", optional
-        Multiplies `sample_weight`. "balanced" counts the rows of all tasks together.
-    task_graph, fit_intercept, intercept_l2, solver, smoothing, tol, max_iter, warm_start
-        As in `MeTaGRegressor`.
-    task_column, unseen_tasks
-        As in `MeTaGRegressor`.
+    {alpha}
+    {levels}
+    {classes}
+    {standardize}
+    {options}
+    {solver}
 
     Attributes
     ----------
-    classes_ : ndarray of shape (2,)
-        The sorted labels; the later one is y = +1.
-    tasks_, coef_, coef_names_, intercept_, components_, groups_, objective_, dual_gap_, n_iter_
-        As in `MeTaGRegressor`.
+    {classification}
+    {fitted}
+    {solved}
 
     References
     ----------
-    L. Han and Y. Zhang, "Learning Multi-Level Task Groups in Multi-Task Learning", AAAI 2015.
+    {references}
 
     Examples
     --------
@@ -292,31 +222,25 @@ class MeTaGClassifier(MultiTaskClassifier[MeTaGState], _AtOneAlpha):
     array([ True, False])
     """
 
-    _losses = CLASSIFICATION_LOSSES
-
     def __init__(
         self,
-        alpha: float = 1e-3,
+        alpha: float | None = None,
         n_levels: int = 3,
         level_ratio: float = 1.2,
         *,
         loss: str = "logistic",
-        l2: float = 1e-4,
+        l2: float | None = None,
         class_weight: dict[Any, float] | str | None = None,
         task_graph: Any = None,
         fit_intercept: bool = True,
-        intercept_l2: float = 0.0,
+        intercept_l2: float | None = None,
         solver: str = "auto",
         smoothing: float | None = None,
+        standardize: bool | str = "auto",
         tol: float = 1e-6,
         max_iter: int | None = None,
         warm_start: bool = False,
         task_column: str | int | None = None,
         unseen_tasks: str = "error",
     ) -> None:
-        self.alpha, self.n_levels, self.level_ratio = alpha, n_levels, level_ratio
-        self.loss, self.class_weight = loss, class_weight
-        self.l2, self.task_graph, self.fit_intercept = l2, task_graph, fit_intercept
-        self.solver, self.smoothing, self.warm_start = solver, smoothing, warm_start
-        self.intercept_l2, self.tol, self.max_iter = intercept_l2, tol, max_iter
-        self.task_column, self.unseen_tasks = task_column, unseen_tasks
+        self._store(locals())

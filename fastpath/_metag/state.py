@@ -1,36 +1,21 @@
 """What a MeTaG fit learned."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.multitask import TaskModels
+from fastpath._shared.penalized import PenalizedState
 
 
 @dataclass(frozen=True, kw_only=True)
-class MeTaGState(TaskModels):
-    """The attributes that `MeTaGRegressor` and `MeTaGRegressorCV` document."""
+class MeTaGState(TaskModels, PenalizedState):
+    """The attributes that the MeTaG estimators document."""
 
     components_: Floats
     groups_: Ints
-    objective_: float
-    dual_gap_: float
-    n_iter_: int
-    alpha_: float | None = None
-    l2_: float | None = None
-    alphas_: Floats | None = None
-    cv_loss_: Floats | None = None
-
-    @classmethod
-    def _upgrade(cls, attributes: dict[str, Any], parameters: dict[str, Any]) -> None:
-        super()._upgrade(attributes, parameters)
-        attributes.update(
-            _loss=parameters.get("loss", "squared"),
-            _common_coef=attributes["coef_"].mean(axis=0),
-            _common_intercept=float(attributes["intercept_"].mean()),
-        )
+    intercept_l2_: float
 
 
 def equal_rows(matrix: Floats) -> Ints:

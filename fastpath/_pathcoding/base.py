@@ -1,26 +1,19 @@
-"""The core of every path-coding estimator: from its input to a problem, and back."""
+"""The base of every path-coding estimator: from its input to a problem, and back."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
-import networkx as nx
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import is_classifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
-from fastpath._pathcoding.columns import COSTS, lay_out
-from fastpath._pathcoding.dag import DAG
-from fastpath._pathcoding.directions.alternation import Reorientation
-from fastpath._pathcoding.directions.pilot import node_sizes, resumed
-from fastpath._pathcoding.penalty import PathPenalty
-from fastpath._pathcoding.solvers.problem import Homotopy, PathProblem, PathSolution
+from fastpath._pathcoding.dag import is_networkx
+from fastpath._pathcoding.dag.layout import COSTS, lay_out
+from fastpath._pathcoding.problem import PathProblem
 from fastpath._pathcoding.state import GraphSchema, PathCodingState
 from fastpath._pathcoding.summary import summary_of
 from fastpath._shared.arrays import Floats, Ints
-from fastpath._shared.certificate import warn_short_of_tol
 from fastpath._shared.checks import (
     check_count,
     check_flag,
@@ -28,30 +21,23 @@ from fastpath._shared.checks import (
     check_memory,
     check_number,
 )
-from fastpath._shared.estimator import Estimator
 from fastpath._shared.inputs.columns import Columns
-from fastpath._shared.inputs.labels import objects, show_labels
+from fastpath._shared.inputs.labels import objects
+from fastpath._shared.inputs.match import match_rows
 from fastpath._shared.inputs.table import Table
-from fastpath._shared.inputs.targets import read_row_numbers, read_weights
+from fastpath._shared.inputs.targets import read_offset, read_weights
 from fastpath._shared.losses import Loss
-from fastpath._shared.warn import warn
+from fastpath._shared.penalized import Arguments, PenalizedModel, Posed, count_rows
+from fastpath._shared.selection.folds import Samples
+from fastpath._shared.solution import Solution
 
 
-class GraphInput(NamedTuple):
-    """The checked arguments of `fit`."""
-
-    problem: PathProblem
-    schema: GraphSchema
-    table: Table
-    rows: Ints  # The rows of X that the problem kept: one of weight zero is not there.
-
-
-class PathCodingModel(Estimator[PathCodingState]):
-    """A linear model with a path coding penalty. `fit` is `_read`, `_homotopy` and `_fit_at`."""
+class PathCodingModel(PenalizedModel[PathCodingState]):
+    """A linear model with a path coding penalty."""
 
     _state_type = PathCodingState
 
-    dag: DAG | nx.Graph | None
+    dag: Any
     convex: bool
     l2: Any
     positive: bool
@@ -60,10 +46,10 @@ class PathCodingModel(Estimator[PathCodingState]):
     start_costs: ArrayLike | None
     arc_costs: ArrayLike | None
     stop_costs: ArrayLike | None
-    tol: float
     max_iter: int
     reorient: bool
     refit: bool
+    max_features: int | None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -87,44 +73,58 @@ class PathCodingModel(Estimator[PathCodingState]):
         """Return the connected parts of the selection, as node ids of `dag_`, the largest first."""
         return self._state.components(self._state.coef_)
 
-    def _read(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None, offset: ArrayLike | None = None
-    ) -> GraphInput:
-        """Check the parameters and the data, leaving `self` as it is."""
+    def _read_options(self) -> tuple[float, float | None]:
+        """Return gamma, and l2 if it is given; for a search, the first of each."""
+        raise NotImplementedError
+
+    def _read_targets(self, y: Any, weights: Floats) -> tuple[Loss, dict[str, Any]]:
+        """Return the loss of the rows of positive weight, and `GraphSchema`'s fields about y."""
+        raise NotImplementedError
+
+    def _pose(self, arguments: Arguments, chooses_alpha: bool) -> Posed:
+        (gamma, l2), convex = self._read_options(), check_flag("convex", self.convex)
         check_flag("refit", self.refit)
-        table = Table(X, accept_sparse=True)
+        if self.max_features is not None:
+            check_count("max_features", self.max_features)
+        match_rows(**arguments._asdict())
+        table = Table(arguments.X, accept_sparse=True)
         matrix = table.matrix()
         check_magnitude("X", matrix.data if sparse.issparse(matrix) else matrix)
         covariates = table.locate_all("covariates", self.covariates)
         if not len(others := np.delete(np.arange(matrix.shape[1]), covariates)):
             raise ValueError("covariates lists every column of X, which leaves none for the graph.")
         costs = dict(zip(COSTS, (self.start_costs, self.arc_costs, self.stop_costs), strict=True))
-        dag, costs, node_columns, by_name = lay_out(self.dag, costs, table.names, others)
+        layout = lay_out(self.dag, costs, table.names, others)
 
-        weights = read_weights(sample_weight, matrix.shape[0])
-        rows = np.flatnonzero(weights)
-        loss, about_y = self._read_targets(y, weights / weights.max())
-        if offset is not None:
-            if is_classifier(self):
-                raise ValueError("A classifier takes no offset. List that column in covariates.")
-            loss = replace(loss, offset=read_row_numbers("offset", offset, len(weights))[rows])
+        weights = read_weights(arguments.sample_weight, matrix.shape[0])
+        rows, (loss, about_y) = np.flatnonzero(weights), self._read_targets(arguments.y, weights)
+        if (offset := read_offset(arguments.offset, len(weights))) is not None:
+            if len(loss.separate()) < loss.n_outputs:
+                raise ValueError("An offset would cancel between classes. List it in covariates.")
+            loss = replace(loss, offset=offset[rows])
         check_memory(
-            64.0 * loss.n_outputs * (len(rows) + dag.n_nodes + dag.n_arcs)
+            64.0 * loss.n_outputs * (len(rows) + layout.dag.n_nodes + layout.dag.n_arcs)
             + 24.0 * len(rows) * len(covariates),
             f"A fit with {loss.n_outputs} output(s) and {len(covariates)} covariate(s)",
             "Use fewer targets, classes or covariates",
         )
-        problem = PathProblem(
-            X=matrix if len(rows) == len(weights) else matrix[rows],
-            loss=loss.normalized(),
-            dag=dag,
-            node_columns=node_columns,
+        # Phi has no units, so standardising for the sake of a ridge changes nothing that was given.
+        needs_ridge = l2 is None and not convex and not loss.is_coercive
+        standardize = self._standardizes(chooses_alpha or needs_ridge)
+        problem = PathProblem.pose(
+            matrix if len(rows) == len(weights) else matrix[rows],
+            loss.normalized(),
+            layout.dag,
+            node_columns=layout.node_columns,
             covariates=covariates,
-            costs=costs,
-            convex=check_flag("convex", self.convex),
-            l2=self._read_l2(),
+            costs=layout.costs,
+            gamma=gamma,
+            convex=convex,
+            l2=l2 or 0.0,
             positive=check_flag("positive", self.positive),
             fit_intercept=check_flag("fit_intercept", self.fit_intercept),
+            standardize=standardize,
+            reorient=check_flag("reorient", self.reorient) or is_networkx(self.dag),
             tol=check_number("tol", self.tol, strict=True),
             max_iter=check_count("max_iter", self.max_iter),
         )
@@ -132,117 +132,53 @@ class PathCodingModel(Estimator[PathCodingState]):
         schema = GraphSchema(
             **vars(columns),
             **about_y,
-            dag_=dag,
-            node_columns_=node_columns,
+            dag_=layout.dag,
+            node_columns_=layout.node_columns,
             coef_names_=objects(columns.display_names),
-            costs_=costs,
-            matches_by_name=by_name,
+            costs_=layout.costs,
+            loss=loss.name,
             has_offset=offset is not None,
         )
-        return GraphInput(problem, schema, table, rows)
-
-    def _read_l2(self) -> float:
-        return check_number("l2", self.l2)
-
-    def _read_targets(self, y: Any, weights: Floats) -> tuple[Loss, dict[str, Any]]:
-        """Return the loss of the rows of positive weight, and `GraphSchema`'s fields about y."""
-        raise NotImplementedError
-
-    def _homotopy(
-        self, problem: PathProblem, gamma: float, *, in_fold: bool = False
-    ) -> Homotopy | Reorientation:
-        if check_flag("reorient", self.reorient) or isinstance(self.dag, nx.Graph):
-            return Reorientation(problem, gamma, in_fold=in_fold)
-        return Homotopy(problem, gamma)
-
-    def _refitted(self, problem: PathProblem, solution: PathSolution) -> PathSolution:
-        """Return the solution that predicts: this one, or with `refit` its unshrunk version."""
-        if not (self.refit and (sizes := node_sizes(problem, solution)).any()):
-            return solution
-        largest = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-        columns = problem.node_columns[largest[: self._most_refitted()]]
-        no_arcs = DAG.from_edges([], len(columns))
-        selected = problem.with_graph(no_arcs, node_columns=columns, costs={}, convex=True)
-        return resumed(selected, 0.0, solution).solve(0.0)
-
-    def _most_refitted(self) -> int | None:
-        return None
-
-    def _solve(
-        self,
-        problem: PathProblem,
-        homotopy: Homotopy | Reorientation,
-        alpha: float,
-        schema: GraphSchema,
-    ) -> tuple[PathSolution, PathSolution]:
-        """Return the solution at `alpha` and the one that predicts. Warn if `tol` was not met."""
-        solution = homotopy.solve(alpha)
-        warn_if_short(f"The fit at alpha={alpha:.3g}", solution, problem, schema)
-        if (fitted := self._refitted(problem, solution)) is not solution:
-            warn_if_short("The refit without shrinkage", fitted, problem, schema)
-        return solution, fitted
-
-    def _fit_at(
-        self,
-        problem: PathProblem,
-        homotopy: Homotopy | Reorientation,
-        alpha: float,
-        schema: GraphSchema,
-    ) -> PathCodingState:
-        solutions = self._solve(problem, homotopy, alpha, schema)
-        return self._describe(problem, homotopy.penalty, *solutions, schema)
-
-    def _describe(
-        self,
-        problem: PathProblem,
-        penalty: PathPenalty,
-        solution: PathSolution,
-        fitted: PathSolution,
-        schema: GraphSchema,
-    ) -> PathCodingState:
-        """Return the state of a fit to `problem`, which predicts with `fitted`."""
-        paths = [penalty.paths(row) for row in fitted.coef[:, problem.node_columns]]
-        coef, intercept = shaped_like_y(fitted, schema)
-        shrunk = shaped_like_y(solution, schema) if self.refit else (None, None)
-        return PathCodingState(
-            **vars(replace(schema, dag_=penalty.dag)),
-            coef_=coef,
-            intercept_=intercept,
-            shrunk_coef_=shrunk[0],
-            shrunk_intercept_=shrunk[1],
-            paths_=paths[0] if schema.has_one_output else paths,
-            objective_=solution.objective,
-            dual_gap_=solution.gap,
-            n_iter_=solution.n_iter,
+        classes = loss.strata(), schema.classes_ is not None
+        samples = Samples(table, arguments.y, arguments.groups, rows, *classes)
+        options = {"gamma": gamma, "l2": problem.l2}
+        posed = Posed(
+            problem, options, standardize, schema, samples, loss.weights, count_rows(weights)
         )
+        return posed.at({"l2": posed.unit_ridge}) if needs_ridge else posed
 
-    def _scores(self, X: Any, offset: ArrayLike | None = None) -> Floats:
+    def _scores(self, X: Any, offset: ArrayLike | None) -> Floats:
         z = self._state.scores(X, type(self).__name__)
-        if offset is not None:
-            return (z.T + read_row_numbers("offset", offset, len(z))).T
-        if self._state.has_offset:
-            warn("The model was fitted with an offset, and none is given, so it is taken as zero.")
-        return z
+        match_rows(X=X, offset=offset)
+        offsets = read_offset(offset, len(z), required=self._state.has_offset)
+        return z if offsets is None else (z.T + offsets).T
 
+    def _refit_ridge(self, posed: Posed, problem: PathProblem) -> float:
+        is_open = self.l2 is None and not problem.loss.is_coercive
+        return posed.unit_ridge if is_open else problem.l2
 
-def shaped_like_y(solution: PathSolution, schema: GraphSchema) -> tuple[Floats, Any]:
-    """Return the coefficients and the intercept, without the axis of outputs if y had none."""
-    if schema.single_target:
-        return solution.coef[0], float(solution.intercept[0])
-    return solution.coef, solution.intercept
+    def _predicting(self, posed: Posed, problem: Any, solution: Solution) -> Solution:
+        if not self.refit:
+            return solution
+        ridged = problem.with_options(l2=self._refit_ridge(posed, problem))
+        return ridged.refitted(solution, self.max_features)
 
+    def _reported(self, posed: Posed, solution: Solution, fitted: Solution) -> tuple[Any, ...]:
+        if posed.schema.single_target:
+            return fitted.coef[0], float(fitted.intercept[0]), solution.objective
+        return super()._reported(posed, solution, fitted)
 
-def warn_if_short(
-    what: str, solution: PathSolution, problem: PathProblem, schema: GraphSchema
-) -> None:
-    """Warn if a solver stopped before it had finished."""
-    if solution.converged:
-        return
-    if np.isnan(solution.gap):
-        message = f"{what} was still finding better supports at max_iter={problem.max_iter}."
-        warn(f"{message} Raise max_iter.", ConvergenceWarning)
-    else:
-        blamed = [schema.display_names[column] for column in solution.columns]
-        advice = solution.advice + (f" See the column(s) {show_labels(blamed)}." if blamed else "")
-        unit = problem.loss.gap_unit(solution.objective)
-        warn_short_of_tol(what, solution.gap, unit, problem.tol, advice)
+    def _keep(
+        self, posed: Posed, solution: Solution, fitted: Solution, **fields: Any
+    ) -> PathCodingState:
+        dag, paths = posed.problem.describe(fitted)
+        if self.refit:
+            coef, intercept, _ = self._reported(posed, solution, solution)
+            shrunk = {"shrunk_coef_": coef, "shrunk_intercept_": intercept}
+            ridges = {"shrunk_l2_": fields["l2_"], "l2_": self._refit_ridge(posed, posed.problem)}
+            fields |= shrunk | ridges
+        return PathCodingState(
+            **vars(replace(posed.schema, dag_=dag)),
+            **fields,
+            paths_=paths[0] if posed.schema.has_one_output else paths,
+        )

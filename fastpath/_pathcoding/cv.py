@@ -1,18 +1,24 @@
 """Path-coding estimators that choose alpha and gamma by cross-validation."""
 
-from typing import Any
+from __future__ import annotations
 
-import networkx as nx
+from typing import TYPE_CHECKING, Any
+
 from numpy.typing import ArrayLike
 
 from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.docstrings import fill_docstring
+from fastpath._pathcoding.estimators import PathCodingClassifier, PathCodingRegressor
 from fastpath._pathcoding.predictors import Classification, Regression
-from fastpath._pathcoding.search import DEFAULT_EPS, CrossValidated
+from fastpath._pathcoding.search import PathCodingSearch
+from fastpath._shared.losses import Huber
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 @fill_docstring
-class PathCodingRegressorCV(Regression, CrossValidated):
+class PathCodingRegressorCV(Regression, PathCodingSearch):
     """Minimise `||y - Xw - b||^2 / (2n) + alpha*penalty(w) + l2/2*||w||^2`, tuned on folds.
 
     This is `PathCodingRegressor` with alpha, gamma and perhaps l2 chosen by cross-validation.
@@ -21,9 +27,11 @@ class PathCodingRegressorCV(Regression, CrossValidated):
     ----------
     {dag}
     {search}
+    {gammas}
     {convex}
     {loss}
     {intercept}
+    {standardize}
     {options}
     {workers}
 
@@ -32,6 +40,7 @@ class PathCodingRegressorCV(Regression, CrossValidated):
     {searched}
     {regression}
     {fitted}
+    {solved}
 
     References
     ----------
@@ -48,23 +57,26 @@ class PathCodingRegressorCV(Regression, CrossValidated):
     ['x3', 'x4', 'x5']
     """
 
+    _fixed_type = PathCodingRegressor
+
     def __init__(
         self,
         dag: DAG | nx.Graph | None = None,
         *,
         alphas: int | ArrayLike = 30,
-        eps: float = DEFAULT_EPS,
-        gammas: ArrayLike = (0, 1, 4, 16, 64),
+        eps: float | None = None,
+        gammas: ArrayLike | None = None,
         cv: Any = 5,
         convex: bool = True,
-        loss: str = "squared",
-        l2: float | ArrayLike = 0.0,
+        loss: str | Huber = "squared",
+        l2: float | ArrayLike | None = None,
         positive: bool = False,
         fit_intercept: bool = True,
         covariates: Any = None,
         start_costs: ArrayLike | None = None,
         arc_costs: ArrayLike | None = None,
         stop_costs: ArrayLike | None = None,
+        standardize: bool | str = "auto",
         tol: float = 1e-6,
         max_iter: int = 200,
         n_jobs: int | None = None,
@@ -76,34 +88,11 @@ class PathCodingRegressorCV(Regression, CrossValidated):
         scoring: Any = None,
         max_features: int | None = None,
     ) -> None:
-        self.dag = dag
-        self.alphas = alphas
-        self.eps = eps
-        self.gammas = gammas
-        self.cv = cv
-        self.convex = convex
-        self.loss = loss
-        self.l2 = l2
-        self.positive = positive
-        self.fit_intercept = fit_intercept
-        self.covariates = covariates
-        self.start_costs = start_costs
-        self.arc_costs = arc_costs
-        self.stop_costs = stop_costs
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
-        self.reorient = reorient
-        self.refit = refit
-        self.selection = selection
-        self.scoring = scoring
-        self.max_features = max_features
+        self._store(locals())
 
 
 @fill_docstring
-class PathCodingClassifierCV(Classification, CrossValidated):
+class PathCodingClassifierCV(Classification, PathCodingSearch):
     """Minimise the mean logistic loss plus `alpha*penalty(w) + l2/2*||w||^2`, tuned on folds.
 
     This is `PathCodingClassifier` with alpha, gamma and perhaps l2 chosen by cross-validation.
@@ -112,9 +101,11 @@ class PathCodingClassifierCV(Classification, CrossValidated):
     ----------
     {dag}
     {search}
+    {gammas}
     {convex}
     {class_weight}
     {intercept}
+    {standardize}
     {options}
     {workers}
 
@@ -123,6 +114,7 @@ class PathCodingClassifierCV(Classification, CrossValidated):
     {searched}
     {classification}
     {fitted}
+    {solved}
 
     References
     ----------
@@ -139,23 +131,26 @@ class PathCodingClassifierCV(Classification, CrossValidated):
     array([3, 4, 5])
     """
 
+    _fixed_type = PathCodingClassifier
+
     def __init__(
         self,
         dag: DAG | nx.Graph | None = None,
         *,
         alphas: int | ArrayLike = 30,
-        eps: float = DEFAULT_EPS,
-        gammas: ArrayLike = (0, 1, 4, 16, 64),
+        eps: float | None = None,
+        gammas: ArrayLike | None = None,
         cv: Any = 5,
         convex: bool = True,
         class_weight: dict[Any, float] | str | None = None,
-        l2: float | ArrayLike = 0.0,
+        l2: float | ArrayLike | None = None,
         positive: bool = False,
         fit_intercept: bool = True,
         covariates: Any = None,
         start_costs: ArrayLike | None = None,
         arc_costs: ArrayLike | None = None,
         stop_costs: ArrayLike | None = None,
+        standardize: bool | str = "auto",
         tol: float = 1e-6,
         max_iter: int = 200,
         n_jobs: int | None = None,
@@ -167,27 +162,4 @@ class PathCodingClassifierCV(Classification, CrossValidated):
         scoring: Any = None,
         max_features: int | None = None,
     ) -> None:
-        self.dag = dag
-        self.alphas = alphas
-        self.eps = eps
-        self.gammas = gammas
-        self.cv = cv
-        self.convex = convex
-        self.class_weight = class_weight
-        self.l2 = l2
-        self.positive = positive
-        self.fit_intercept = fit_intercept
-        self.covariates = covariates
-        self.start_costs = start_costs
-        self.arc_costs = arc_costs
-        self.stop_costs = stop_costs
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
-        self.reorient = reorient
-        self.refit = refit
-        self.selection = selection
-        self.scoring = scoring
-        self.max_features = max_features
+        self._store(locals())

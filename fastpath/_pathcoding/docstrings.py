@@ -1,9 +1,6 @@
-"""The parts of their docstrings that the estimators have in common."""
+"""The parts of their docstrings that the path-coding estimators have in common."""
 
-from textwrap import dedent, indent
-from typing import TypeVar
-
-Class = TypeVar("Class", bound=type)
+from fastpath._shared import docstrings
 
 _PARTS = {
     "dag": """
@@ -13,8 +10,9 @@ _PARTS = {
             no arcs, and psi is `gamma + 1` times the L1 norm. An undirected networkx graph implies
             `reorient=True`.""",
     "strengths": """
-        alpha : float, default=0.01
-            The weight of the penalty. From `alpha_max` upwards no path is selected.
+        alpha : float, optional
+            The weight of the penalty. From `alpha_max` upwards no path is selected. The default
+            is the share of `alpha_max` at which noise would start to enter.
         gamma : float, default=4.0
             A path g costs `gamma + |g|`, so a larger gamma favours fewer and longer paths.""",
     "convex": """
@@ -22,8 +20,13 @@ _PARTS = {
             True is psi, solved to a certified optimum. False is phi, whose fit is the best that a
             search over supports finds. It is optimal on its own support, and has no gap.""",
     "loss": """
-        loss : {"squared", "poisson"}, default="squared"
-            `(y - z)^2 / 2`, or half the Poisson deviance, `exp(z) - y*z + y*log(y) - y`.""",
+        loss : {"squared", "poisson", "gamma"} or Huber, default="squared"
+            `(y - z)^2 / 2`; for counts, `exp(z) - y*z + y*log(y) - y`; for positive amounts,
+            `y*exp(-z) + z - log(y) - 1`. The last two predict `exp(z)`.""",
+    "ties": """
+        ties : {"efron", "breslow"}, default="efron"
+            The rule for events at the same time. Breslow's shrinks the coefficients where there
+            are many.""",
     "class_weight": """
         class_weight : dict or "balanced", optional
             Multiplies the sample weights. "balanced" gives every class the same total weight.""",
@@ -31,8 +34,10 @@ _PARTS = {
         fit_intercept : bool, default=True
             The intercept is not penalised.""",
     "options": """
-        l2 : float, default=0.0
-            The weight of the ridge term. A CV estimator also takes several, and chooses one.
+        l2 : float, optional
+            The weight of the ridge term. A CV estimator also takes several, and chooses one. The
+            default is 0, except where phi or a refit of classes, counts or times could grow
+            without end: there it is one over the number of rows, for a standardised column.
         positive : bool, default=False
             Keep the coefficients of the nodes non-negative.
         covariates : list of str or int, optional
@@ -54,35 +59,17 @@ _PARTS = {
     "warm_start": """
         warm_start : bool, default=False
             Start `fit` from the last solution. Phi then searches from there alone, which is quicker
-            but may end at another support.""",
-    "search": """
-        alphas : int or array-like, default=30
-            The values to try, or how many to space geometrically down from each gamma's
-            `alpha_max`.
-        eps : float, default=0.01
-            The ratio of the smallest alpha to the largest, if `alphas` is a count. With phi, the
-            default lets the data set it, between 0.1 and 0.0001.
-        gammas : float or array-like, default=(0, 1, 4, 16, 64)
-            The values to try; 0 is the lasso. Only the first is used where gamma cannot change
-            the selection: without arcs, or with `start_costs`.
-        cv : int, splitter or iterable of (train, test) indices, default=5
-            A number of folds is shuffled, and stratified by class. Rows that are all there is
-            of their class stay in training.
-        selection : {"min", "1se"}, default="min"
-            Choose the least held-out loss, or else go from there to the largest alpha whose loss
-            is within one standard error of it.
-        scoring : str or callable, optional
-            A scikit-learn scorer, such as "roc_auc", to maximise in place of the model's own loss.
+            but may end at another support.
+        max_features : int, optional
+            With `refit`, refit only that many of the largest coefficients.""",
+    "gammas": """
+        gammas : float or array-like, optional
+            The values to try; 0 is the lasso. By default 0, 1, 4, 16 and 64, until one is clearly
+            beaten. Only the first is used where gamma cannot change the selection: without arcs,
+            or with `start_costs`.
         max_features : int, optional
             The most nodes that may have a coefficient. With `refit`, every fit keeps that many of
             its largest. Otherwise alpha is chosen among those whose fit is small enough.""",
-    "workers": """
-        n_jobs : int, optional
-            The number of joblib workers. The result does not depend on it.
-        verbose : int, default=0
-            Show a progress bar.
-        random_state : int, RandomState or None, default=0
-            Seeds the choice of rows.""",
     "regression": """
         coef_ : ndarray of shape (n_features_in_,) or (n_targets, n_features_in_)
             In the order of X's columns, covariates included.
@@ -110,27 +97,22 @@ _PARTS = {
             lacks. Its arcs are in the order of the given ones.
         costs_ : dict
             `start_costs`, `arc_costs` and `stop_costs`, laid out for `dag_`.
-        coef_names_ : ndarray of shape (n_features_in_,)
-            The name of each column of `coef_`.
-        shrunk_coef_, shrunk_intercept_ : ndarray
-            Only with `refit`: the penalised solution, which `objective_` and `dual_gap_` describe.
+        shrunk_coef_, shrunk_intercept_, shrunk_l2_
+            Only with `refit`: the penalised solution and its ridge term, which `objective_` and
+            `dual_gap_` describe.
         node_columns_ : ndarray of shape (n_nodes,)
             The column of X that belongs to each node.
-        objective_ : float
-            The objective at the solution.
-        dual_gap_ : float
-            An upper bound on `objective_` minus the optimum on `dag_`. NaN for phi.
-        n_iter_ : int
-        n_features_in_ : int
-        feature_names_in_ : ndarray of shape (n_features_in_,)
-            Only if the columns of X are named by strings.""",
+        gamma_ : float
+            The value that was used.""",
     "searched": """
-        alpha_, gamma_, l2_ : float
-            The values chosen, at which all rows were fitted.
+        best_estimator_ : estimator
+            The same model as a fitted estimator with the values chosen.
         gammas_ : ndarray of shape (n_gammas,)
         alphas_ : ndarray of shape (n_gammas, n_alphas)
+            The values that were tried, as far down as the search went for any gamma.
         cv_loss_ : ndarray of shape (n_gammas, n_alphas, n_folds)
             The weighted mean loss on each fold's held-out rows, or minus the `scoring`, at `l2_`.
+            It is infinite where the search had already stopped.
         frequencies_ : ndarray of shape (n_features_in_,)
             The share of the folds that selected each column at the values chosen.""",
     "references": """
@@ -139,10 +121,6 @@ _PARTS = {
 }
 
 
-def fill_docstring(cls: Class) -> Class:
-    """Replace each `{name}` in the class's docstring by the part of that name."""
-    if cls.__doc__:  # Under `python -OO` there is none.
-        margin = "    " if "\n    Parameters" in cls.__doc__ else ""  # Python 3.13 dedents.
-        parts = {name: indent(dedent(text), margin).strip() for name, text in _PARTS.items()}
-        cls.__doc__ = cls.__doc__.format(**parts)
-    return cls
+def fill_docstring(cls: docstrings.Class) -> docstrings.Class:
+    """Fill in these parts and the shared ones."""
+    return docstrings.fill_docstring(cls, _PARTS)

@@ -1,26 +1,39 @@
 """Regression and classification with a path coding penalty at a given alpha."""
 
-from typing import Any, Self
+from __future__ import annotations
 
-import networkx as nx
-import numpy as np
+from typing import TYPE_CHECKING, Any, Self
+
 from numpy.typing import ArrayLike
 
-from fastpath._pathcoding.base import PathCodingModel, shaped_like_y
+from fastpath._pathcoding.base import PathCodingModel
 from fastpath._pathcoding.dag import DAG
+from fastpath._pathcoding.default_alpha import default_share
 from fastpath._pathcoding.docstrings import fill_docstring
 from fastpath._pathcoding.predictors import Classification, Regression
+from fastpath._pathcoding.state import PathCodingState
 from fastpath._shared.alphas import RegularizationPath
-from fastpath._shared.checks import check_flag, check_number
-from fastpath._shared.selection.grids import alpha_grid
+from fastpath._shared.checks import check_number
+from fastpath._shared.losses import Huber
+from fastpath._shared.penalized import Arguments, AtOneAlpha, Posed
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
-class AtOneAlpha(PathCodingModel):
-    """A path-coding model whose alpha and gamma are given."""
+class PathCodingAtOneAlpha(PathCodingModel, AtOneAlpha[PathCodingState]):
+    """A path-coding model at one alpha and one gamma."""
 
-    alpha: float
     gamma: float
-    warm_start: bool
+
+    def _read_options(self) -> tuple[float, float | None]:
+        if self.max_features is not None and not self.refit:
+            raise ValueError("max_features needs refit=True, or a CV estimator to choose alpha.")
+        l2 = None if self.l2 is None else check_number("l2", self.l2)
+        return check_number("gamma", self.gamma), l2
+
+    def _default_share(self, posed: Posed) -> float:
+        return default_share(posed)
 
     def fit(
         self,
@@ -35,26 +48,19 @@ class AtOneAlpha(PathCodingModel):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Sparse X stays sparse. Nothing is standardised.
+            Sparse X stays sparse.
         y : array-like of shape (n_samples,), or (n_samples, n_targets) for a regressor
             For a Cox model, an event flag and a time for each row.
         sample_weight : array-like of shape (n_samples,), optional
             A weight of k counts as k copies of the row.
         offset : array-like of shape (n_samples,), optional
-            Added to `Xw + b`, but not for a classifier. For counts, the log of the exposure.
+            Added to `Xw + b`. For counts, the log of the exposure.
 
         Returns
         -------
         self
         """
-        alpha = check_number("alpha", self.alpha)
-        problem, schema, *_ = self._read(X, y, sample_weight, offset)
-        homotopy = self._homotopy(problem, self.gamma)
-        if check_flag("warm_start", self.warm_start) and (last := self._learned):
-            coef = np.atleast_2d(last.coef_)
-            if coef.shape == (len(problem.loss.targets), problem.X.shape[1]):
-                homotopy.restart(coef, (problem.X @ coef.T + last.intercept_).T)
-        return self._adopt(self._fit_at(problem, homotopy, alpha, schema))
+        return self._fit(Arguments(X, y, sample_weight, offset))
 
     def alpha_max(
         self,
@@ -67,11 +73,10 @@ class AtOneAlpha(PathCodingModel):
         """Return the least alpha at which no path of positive cost is selected.
 
         For phi, it is the most that any support found by the search gains for its cost. The
-        arguments are those of `fit`, and the estimator is left as it is.
+        arguments are those of `fit`, and the estimator is left as it is. Like a given alpha, it
+        refers to standardised columns only if `standardize=True`.
         """
-        return self._homotopy(
-            self._read(X, y, sample_weight, offset).problem, self.gamma
-        ).alpha_max()
+        return self._alpha_max(Arguments(X, y, sample_weight, offset))
 
     def fit_path(
         self,
@@ -84,6 +89,8 @@ class AtOneAlpha(PathCodingModel):
         offset: ArrayLike | None = None,
     ) -> RegularizationPath:
         """Solve for decreasing alphas, each from the last. The estimator is left as it is.
+
+        Like a given alpha, these refer to standardised columns only if `standardize=True`.
 
         Parameters
         ----------
@@ -99,20 +106,11 @@ class AtOneAlpha(PathCodingModel):
         RegularizationPath
             With `alphas`, `coefs`, `intercepts`, `objectives`, `dual_gaps` and `n_iters`.
         """
-        problem, schema, *_ = self._read(X, y, sample_weight, offset)
-        homotopy = self._homotopy(problem, self.gamma)
-        n_coefs = len(problem.loss.targets) * problem.X.shape[1]
-        grid = alpha_grid(alphas, homotopy.alpha_max(), eps, n_coefs)
-        fields = []
-        for alpha in grid:
-            solution, fitted = self._solve(problem, homotopy, alpha, schema)
-            coef, intercept = shaped_like_y(fitted, schema)
-            fields.append((coef, intercept, solution.objective, solution.gap, solution.n_iter))
-        return RegularizationPath(grid, *map(np.array, zip(*fields, strict=True)))
+        return self._fit_path(Arguments(X, y, sample_weight, offset), alphas, eps)
 
 
 @fill_docstring
-class PathCodingRegressor(Regression, AtOneAlpha):
+class PathCodingRegressor(Regression, PathCodingAtOneAlpha):
     """Minimise `||y - Xw - b||^2 / (2n) + alpha*penalty(w) + l2/2*||w||^2`.
 
     The penalty is psi or phi of Mairal & Yu, which select features along paths of a graph. With
@@ -126,6 +124,7 @@ class PathCodingRegressor(Regression, AtOneAlpha):
     {convex}
     {loss}
     {intercept}
+    {standardize}
     {options}
     {warm_start}
 
@@ -133,6 +132,7 @@ class PathCodingRegressor(Regression, AtOneAlpha):
     ----------
     {regression}
     {fitted}
+    {solved}
 
     References
     ----------
@@ -152,50 +152,35 @@ class PathCodingRegressor(Regression, AtOneAlpha):
     def __init__(
         self,
         dag: DAG | nx.Graph | None = None,
-        alpha: float = 0.01,
+        alpha: float | None = None,
         gamma: float = 4.0,
         convex: bool = True,
         *,
-        loss: str = "squared",
-        l2: float = 0.0,
+        loss: str | Huber = "squared",
+        l2: float | None = None,
         positive: bool = False,
         fit_intercept: bool = True,
         covariates: Any = None,
         start_costs: ArrayLike | None = None,
         arc_costs: ArrayLike | None = None,
         stop_costs: ArrayLike | None = None,
+        standardize: bool | str = "auto",
         tol: float = 1e-6,
         max_iter: int = 200,
         warm_start: bool = False,
         reorient: bool = False,
         refit: bool = False,
+        max_features: int | None = None,
     ) -> None:
-        self.dag = dag
-        self.alpha = alpha
-        self.gamma = gamma
-        self.convex = convex
-        self.loss = loss
-        self.l2 = l2
-        self.positive = positive
-        self.fit_intercept = fit_intercept
-        self.covariates = covariates
-        self.start_costs = start_costs
-        self.arc_costs = arc_costs
-        self.stop_costs = stop_costs
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.reorient = reorient
-        self.refit = refit
+        self._store(locals())
 
 
 @fill_docstring
-class PathCodingClassifier(Classification, AtOneAlpha):
+class PathCodingClassifier(Classification, PathCodingAtOneAlpha):
     """Minimise the mean logistic loss of `Xw + b`, plus `alpha*penalty(w) + l2/2*||w||^2`.
 
     The penalty is psi or phi of Mairal & Yu, which select features along paths of a graph. With
     more than two classes the loss is multinomial, and each class has its own w, penalty and paths.
-    With phi, set `l2` above zero if a few paths can separate the classes.
 
     Parameters
     ----------
@@ -204,6 +189,7 @@ class PathCodingClassifier(Classification, AtOneAlpha):
     {convex}
     {class_weight}
     {intercept}
+    {standardize}
     {options}
     {warm_start}
 
@@ -211,6 +197,7 @@ class PathCodingClassifier(Classification, AtOneAlpha):
     ----------
     {classification}
     {fitted}
+    {solved}
 
     References
     ----------
@@ -230,38 +217,24 @@ class PathCodingClassifier(Classification, AtOneAlpha):
     def __init__(
         self,
         dag: DAG | nx.Graph | None = None,
-        alpha: float = 0.01,
+        alpha: float | None = None,
         gamma: float = 4.0,
         convex: bool = True,
         *,
         class_weight: dict[Any, float] | str | None = None,
-        l2: float = 0.0,
+        l2: float | None = None,
         positive: bool = False,
         fit_intercept: bool = True,
         covariates: Any = None,
         start_costs: ArrayLike | None = None,
         arc_costs: ArrayLike | None = None,
         stop_costs: ArrayLike | None = None,
+        standardize: bool | str = "auto",
         tol: float = 1e-6,
         max_iter: int = 200,
         warm_start: bool = False,
         reorient: bool = False,
         refit: bool = False,
+        max_features: int | None = None,
     ) -> None:
-        self.dag = dag
-        self.alpha = alpha
-        self.gamma = gamma
-        self.convex = convex
-        self.class_weight = class_weight
-        self.l2 = l2
-        self.positive = positive
-        self.fit_intercept = fit_intercept
-        self.covariates = covariates
-        self.start_costs = start_costs
-        self.arc_costs = arc_costs
-        self.stop_costs = stop_costs
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.reorient = reorient
-        self.refit = refit
+        self._store(locals())

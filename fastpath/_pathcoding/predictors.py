@@ -1,5 +1,7 @@
 """What makes a path-coding model a regressor or a classifier."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -11,37 +13,32 @@ from sklearn.utils import Tags
 
 from fastpath._pathcoding.base import PathCodingModel
 from fastpath._shared.arrays import Floats, Ints
-from fastpath._shared.checks import check_choice, check_memory
+from fastpath._shared.checks import check_memory
 from fastpath._shared.inputs.targets import (
     Targets,
     accuracy,
     class_factors,
     read_classes,
 )
-from fastpath._shared.losses import LOSSES, Logistic, Loss, Multinomial
+from fastpath._shared.losses import LOSS_TYPES, Logistic, Loss, Multinomial, read_loss
 
 
 class Regression(RegressorMixin, PathCodingModel):
     """A path-coding model of one numeric target or several."""
 
-    loss: str
+    loss: Any
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
-        tags.target_tags.positive_only = self.loss == "poisson"
+        tags.target_tags.positive_only = self.loss in ("poisson", "gamma")
         return tags
 
     def _read_targets(self, y: Any, weights: Floats) -> tuple[Loss, dict[str, Any]]:
-        name = check_choice("loss", self.loss, ("squared", "poisson"))
-        given, rows = Targets.read(y, len(weights)), np.flatnonzero(weights)
-        targets = np.ascontiguousarray(given.numbers(counts=name == "poisson")[:, rows])
-        about_y = {
-            "loss": name,
-            "single_target": given.values.ndim == 1,
-            "target_names_": given.labels,
-        }
-        return LOSSES[name].on(targets, weights[rows]), about_y
+        loss, given, rows = read_loss(self.loss), Targets.read(y, len(weights)), weights > 0
+        targets = np.ascontiguousarray(given.numbers(loss)[:, rows])
+        about_y = {"single_target": given.values.ndim == 1, "target_names_": given.labels}
+        return loss.on(targets, weights[rows]), about_y
 
     def predict(self, X: Any, *, offset: ArrayLike | None = None) -> Floats:
         """Predict the mean of the target.
@@ -56,7 +53,7 @@ class Regression(RegressorMixin, PathCodingModel):
         -------
         ndarray of shape (n_samples,), or (n_samples, n_targets) after a fit to a 2-D y
         """
-        return LOSSES[self._state.loss].mean(self._scores(X, offset))
+        return LOSS_TYPES[self._state.loss].mean(self._scores(X, offset))
 
     def score(
         self,
@@ -78,45 +75,55 @@ class Classification(ClassifierMixin, PathCodingModel):
     class_weight: dict[Any, float] | str | None
 
     def _read_targets(self, y: Any, weights: Floats) -> tuple[Loss, dict[str, Any]]:
-        rows = np.flatnonzero(weights)
-        classes, codes = read_classes(Targets.read(y, len(weights)).vector()[rows])
+        given, rows = Targets.read(y, len(weights)), np.flatnonzero(weights)
+        classes, codes = read_classes(given.vector()[rows], given.declared)
         weights = weights[rows]
         weights = weights * class_factors(self.class_weight, classes, codes, weights)[codes]
         n_bytes = 64.0 * len(classes) * len(rows)
         check_memory(n_bytes, f"A fit to {len(classes)} classes", "Merge some")
         one_hot = (codes == np.arange(len(classes))[:, None]).astype(np.float64)
-        name, targets = ("logistic", one_hot[1:]) if len(classes) == 2 else ("multinomial", one_hot)
-        kind = Logistic if name == "logistic" else Multinomial
-        return kind().on(targets, weights), {"loss": name, "classes_": classes}
+        kind, targets = (Logistic, one_hot[1:]) if len(classes) == 2 else (Multinomial, one_hot)
+        return kind().on(targets, weights), {"classes_": classes}
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Any, *, offset: ArrayLike | None = None) -> Floats:
         """Return the linear predictor; with two classes, above zero means `classes_[1]`.
 
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features_in_)
+        offset : array-like of shape (n_samples,), optional
+            As in `fit`.
 
         Returns
         -------
         ndarray of shape (n_samples,) for two classes, else (n_samples, n_classes)
         """
-        z = self._scores(X)
+        z = self._scores(X, offset)
         return z[:, 0] if z.shape[1] == 1 else z
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any, *, offset: ArrayLike | None = None) -> NDArray[Any]:
         """Return the most probable class of each row of X, which is as in `decision_function`."""
-        codes = self._class_codes(X)
+        codes = self._class_codes(X, offset)
         return np.asarray(self._state.classes_)[codes]
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+    ) -> float:
         """Return the accuracy of `predict(X)`."""
-        return accuracy(y, self._class_codes(X), np.asarray(self._state.classes_), sample_weight)
+        return accuracy(
+            y, self._class_codes(X, offset), np.asarray(self._state.classes_), sample_weight
+        )
 
-    def _class_codes(self, X: Any) -> Ints:
-        z = self.decision_function(X)
+    def _class_codes(self, X: Any, offset: ArrayLike | None) -> Ints:
+        z = self.decision_function(X, offset=offset)
         return (z > 0).astype(np.int64) if z.ndim == 1 else z.argmax(axis=1)
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, *, offset: ArrayLike | None = None) -> Floats:
         """Return the probability of each of `classes_`; X is as in `decision_function`."""
-        z = self.decision_function(X)
+        z = self.decision_function(X, offset=offset)
         return expit(np.column_stack([-z, z])) if z.ndim == 1 else softmax(z, axis=1)

@@ -56,8 +56,10 @@ class PathProblem(Problem):
     @cached_property
     def scale(self) -> Floats:
         """What each column is divided by."""
-        if not self.standardize:
-            return np.ones(self.X.shape[1])
+        return self.spreads if self.standardize else np.ones(self.X.shape[1])
+
+    @cached_property
+    def spreads(self) -> Floats:
         kind, weights = SparseDesign if sparse.issparse(self.X) else DenseDesign, self.loss.weights
         design = kind(self.X, weights, self.fit_intercept)
         means = design.transposed_times(weights[None])[0] * self.fit_intercept

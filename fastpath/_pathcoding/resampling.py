@@ -10,10 +10,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
 from fastpath._pathcoding.base import PathCodingModel
-from fastpath._pathcoding.search import CrossValidated
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.inputs.labels import show_labels
 from fastpath._shared.inputs.table import Table, as_text
+from fastpath._shared.selection.cross_validated import CrossValidated
 
 
 class Selection(NamedTuple):

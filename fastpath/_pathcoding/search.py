@@ -1,4 +1,6 @@
-"""Cross-validation over a grid of alphas for each gamma and l2."""
+"""Where path coding's search goes: down the alphas, for each gamma and l2."""
+
+from __future__ import annotations
 
 from dataclasses import replace
 from typing import Any, Self
@@ -6,58 +8,24 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastpath._pathcoding.base import GraphInput, PathCodingModel, warn_if_short
-from fastpath._pathcoding.directions.pilot import node_sizes
-from fastpath._pathcoding.held_out import HeldOut, Setting
-from fastpath._pathcoding.solvers.problem import PathProblem
+from fastpath._pathcoding.base import PathCodingModel
+from fastpath._pathcoding.problem import PathProblem
+from fastpath._pathcoding.state import PathCodingState
 from fastpath._shared.arrays import Floats
-from fastpath._shared.checks import check_choice, check_count, check_grid
-from fastpath._shared.selection.folds import Samples, make_folds
-from fastpath._shared.selection.grids import (
-    Imbalance,
-    alpha_grid,
-    column_scales,
-    warn_best_at_grid_end,
-)
-from fastpath._shared.selection.search import Curves, Search, warn_at_grid_ends
+from fastpath._shared.checks import check_grid
+from fastpath._shared.penalized import Arguments, Posed
+from fastpath._shared.selection.cross_validated import CrossValidated, warn_of_grid_end
+from fastpath._shared.selection.grids import Grid
+from fastpath._shared.selection.search import Curve, Search, Trial
 
-DEFAULT_EPS = 0.01
-PHI_ENDS = np.geomspace(0.1, DEFAULT_EPS**2, 10).tolist()  # What may stand in for it with phi.
+GAMMAS = 0.0, 1.0, 4.0, 16.0, 64.0  # From the lasso to paths of dozens of nodes.
+USUAL_EPS = 0.01  # For psi. Phi's alpha goes with the square of the signal, and so its eps too.
 
 
-class _WholePath:
-    """The fits to all rows at one setting."""
-
-    def __init__(self, model: PathCodingModel, problem: PathProblem, setting: Setting) -> None:
-        self.problem = problem.with_graph(problem.dag, l2=setting.l2)
-        self.homotopy = model._homotopy(self.problem, setting.gamma)
-        self.top = self.homotopy.alpha_max()
-        self.is_cut = False  # Whether its grid ends early, because the fits grow too large.
-
-    def size(self, alpha: float) -> int:
-        return int(np.count_nonzero(node_sizes(self.problem, self.homotopy.solve(alpha))))
-
-    def is_exhausted(self, alpha: float) -> bool:
-        """Whether a phi fit has a node for every other row, or has left nothing to explain."""
-        problem, solution = self.problem, self.homotopy.solve(alpha)
-        loss = problem.loss.value((problem.X @ solution.coef.T + solution.intercept).T)
-        n_nodes = np.count_nonzero(node_sizes(problem, solution))
-        return 2 * n_nodes > problem.X.shape[0] or loss <= problem.tol * solution.objective
-
-
-class CrossValidated(PathCodingModel):
+class PathCodingSearch(PathCodingModel, CrossValidated[PathCodingState]):
     """A path-coding model that chooses alpha, gamma and l2."""
 
-    alphas: int | ArrayLike
-    eps: float
-    gammas: ArrayLike
-    cv: Any
-    selection: str
-    scoring: Any
-    max_features: int | None
-    n_jobs: int | None
-    verbose: int
-    random_state: Any
+    gammas: ArrayLike | None
 
     def fit(
         self,
@@ -73,7 +41,7 @@ class CrossValidated(PathCodingModel):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Sparse X stays sparse. Nothing is standardised.
+            Sparse X stays sparse.
         y : array-like of shape (n_samples,), or (n_samples, n_targets) for a regressor
             For a Cox model, an event flag and a time for each row.
         sample_weight : array-like of shape (n_samples,), optional
@@ -81,120 +49,98 @@ class CrossValidated(PathCodingModel):
         groups : array-like of shape (n_samples,), optional
             Rows with one label stay in one fold, if `cv` is a number or a splitter of groups.
         offset : array-like of shape (n_samples,), optional
-            Added to `Xw + b`, but not for a classifier. For counts, the log of the exposure.
+            Added to `Xw + b`. For counts, the log of the exposure.
 
         Returns
         -------
         self
         """
-        check_choice("selection", self.selection, ("min", "1se"))
-        if self.max_features is not None:
-            check_count("max_features", self.max_features)
-        limit = None if self.refit else self.max_features  # A refit does its own cutting.
-        given = problem, schema, table, rows = self._read(X, y, sample_weight, offset)
-        held_out = HeldOut(self, given, self.scoring, y, sample_weight)
-        samples = Samples(
-            table, y, groups, rows, problem.loss.strata(), schema.classes_ is not None
-        )
-        folds = make_folds(self.cv, samples, self.random_state)
-        gammas, l2s = self._gammas(problem), check_grid("l2", self.l2)[::-1]
-        settings = [Setting(l2, gamma) for l2 in l2s.tolist() for gamma in gammas.tolist()]
-        paths = [_WholePath(self, problem, setting) for setting in settings]
-        grids = np.array([self._alphas(path, limit, len(folds)) for path in paths])
+        return self._fit(Arguments(X, y, sample_weight, offset, groups=groups))
 
-        shares = np.array([problem.loss.weights[fold.test].sum() for fold in folds])
-        search = Search(held_out, settings, folds, shares, self.n_jobs, self.verbose)
-        is_default = np.ndim(self.alphas) == 0 and self.eps == DEFAULT_EPS
-        is_cut = any(path.is_cut for path in paths)
-        extend = is_default and not is_cut and any(path.top for path in paths)
-        curves = search.run(grids, Imbalance() if is_cut else _imbalance(given), extend=extend)
-        if short := next((record.short for record in curves.records.flat if record.short), None):
-            warn_if_short("A fit in cross-validation", short, problem, schema)
+    @property
+    def best_estimator_(self) -> Any:
+        """The fitted estimator at the values chosen. Fitting it again gives the same model."""
+        model = super().best_estimator_
+        if not self.refit:
+            return model.set_params(max_features=None)
+        return model.set_params(l2=None) if self.l2 is None else model
 
-        chosen, step = self._choose(curves, paths, limit)
-        (l2, gamma), path = settings[chosen], paths[chosen]
-        alpha = float(curves.grids[chosen, step])
-        if limit is None:
-            above = f"Give larger alphas, up to {path.top:.3g}."
-            warn_at_grid_ends(curves, path.top, extended=extend, above=above)
-        if len(gammas) > 1 and alpha < path.top and gamma > 0 and gamma in (gammas[0], gammas[-1]):
-            warn_best_at_grid_end("gamma", gamma, "Extend gammas.")
+    def _read_options(self) -> tuple[float, float | None]:
+        l2 = None if self.l2 is None else float(check_grid("l2", self.l2)[0])
+        return float(self._gammas()[0]), l2
 
-        at_l2 = [setting.l2 == l2 for setting in settings]
-        selected = np.concatenate([record.selected for record in curves.records[chosen, step]])
-        state = replace(
-            self._fit_at(path.problem, path.homotopy, alpha, schema),
-            alpha_=alpha,
-            gamma_=gamma,
-            l2_=l2,
-            alphas_=curves.grids[at_l2],
-            gammas_=gammas,
-            cv_loss_=curves.errors[at_l2],
-            frequencies_=np.bincount(selected, minlength=schema.n_features_in_) / len(folds),
-        )
-        return self._adopt(state)
+    def _gammas(self) -> Floats:
+        return check_grid("gammas", GAMMAS if self.gammas is None else self.gammas)
 
-    def _read_l2(self) -> float:
-        return float(check_grid("l2", self.l2)[0])
+    def _explore(self, posed: Posed, search: Search) -> list[Curve]:
+        gammas, curves = self._gammas().tolist(), []
+        only_rescales = not posed.problem.dag.n_arcs and self.stop_costs is None
+        if only_rescales or self.start_costs is not None:
+            gammas = gammas[:1] if self.gammas is None else [float(np.ravel(self.gammas)[0])]
+        may_give_up = self.gammas is None and self._is_open_ended
+        for l2 in [posed.options["l2"]] if self.l2 is None else check_grid("l2", self.l2)[::-1]:
+            bests: list[Trial] = []
+            for gamma in gammas:
+                options = {"gamma": gamma, "l2": float(l2)}
+                curves.append(search.walk(self._grid_of(posed.at(options).problem), options))
+                bests.append(curves[-1].best)
+                leader = min(bests, key=lambda trial: trial.error)
+                if may_give_up and search.is_clearly_worse(bests[-1], leader):
+                    break
+        return curves
 
-    def _most_refitted(self) -> int | None:
-        return self.max_features
-
-    def _gammas(self, problem: PathProblem) -> Floats:
-        gammas = check_grid("gammas", self.gammas)
-        only_rescales = not problem.dag.n_arcs and self.stop_costs is None
-        first = np.ravel(self.gammas)[:1].astype(float)
-        return first if only_rescales or self.start_costs is not None else gammas
-
-    def _alphas(self, path: _WholePath, limit: int | None, n_folds: int) -> Floats:
-        """Return the grid, spent on the fits within `limit` if it is ours to space."""
-        grid = alpha_grid(self.alphas, path.top, self.eps, n_folds)
-        if not self.convex and np.ndim(self.alphas) == 0 and self.eps == DEFAULT_EPS and path.top:
-            # Phi's alpha goes with the square of the signal, and its error falls in steps.
-            ends = (eps for eps in PHI_ENDS if path.is_exhausted(eps * path.top))
-            grid = alpha_grid(self.alphas, path.top, next(ends, PHI_ENDS[-1]), n_folds)
-        if limit is not None and np.ndim(self.alphas) == 0:
-            end = next((alpha for alpha in grid if path.size(alpha) > limit), None)
-            if end is not None:
-                path.is_cut = True
-                return np.geomspace(grid[0], end, len(grid))
-        return grid
-
-    def _choose(
-        self, curves: Curves, paths: list[_WholePath], limit: int | None
-    ) -> tuple[int, int]:
-        """Return the best setting and step whose fit to all rows is small enough."""
-        allowed = ~np.isnan(curves.means)
-        if not allowed.any():
-            raise ValueError("scoring is NaN in some fold at every alpha. Use fewer folds.")
-        while allowed.any():
-            best, chosen = curves.best("min", allowed), curves.best(self.selection, allowed)
-            too_large = [
-                (setting, step)
-                for setting, step in dict.fromkeys([best, chosen])
-                if limit is not None and paths[setting].size(curves.grids[setting, step]) > limit
-            ]
-            if not too_large:
-                return chosen
-            allowed[too_large[0]] = False
-        raise ValueError(
-            f"Every fit selects more than max_features={limit} nodes. Give larger alphas, or fewer "
-            "paths of zero cost, or set refit=True."
-        )
-
-
-def _imbalance(given: GraphInput) -> Imbalance:
-    """Return how far the columns' units, and a few cheap nodes, may have raised `alpha_max`."""
-    problem = given.problem
-    scales = column_scales(problem.X, centred=problem.fit_intercept)
-    scales[problem.covariates] = 0.0
-    names = given.schema.display_names
-    imbalance = Imbalance.of_columns(scales, names) if problem.convex else Imbalance()
-    for name in "start_costs", "stop_costs":
-        costs = problem.costs[name]
-        if costs is not None and len(costs := costs[(costs > 0) & (costs < np.inf)]):
-            factor = float(costs.max() / costs.min())
-            imbalance = imbalance.plus(
-                Imbalance.of(factor, f"{name} span a factor of {factor:.2g}.")
+    def _grid_of(self, problem: PathProblem) -> Grid:
+        """Return the alphas, without those whose fit to all rows has over `max_features` nodes."""
+        ends = [problem.costs[name] for name in ("start_costs", "stop_costs")]
+        prices = np.hstack([[], *(costs for costs in ends if costs is not None)])
+        grid = self._grid(problem, USUAL_EPS if problem.convex else USUAL_EPS**2, prices)
+        if self.max_features is None or self.refit:  # A refit does its own cutting.
+            return grid
+        alphas = grid.alphas[: grid.n_usual]
+        if (count := self._n_small(problem, alphas)) == len(alphas):
+            return grid._replace(alphas=alphas)
+        if np.ndim(self.alphas) == 0:  # The grid is ours to space, so none of it is wasted.
+            alphas = np.geomspace(alphas[0], alphas[count], int(self.alphas))  # type: ignore[arg-type]
+            count = self._n_small(problem, alphas)
+        if not count:
+            raise ValueError(
+                f"Every fit selects more than max_features={self.max_features} nodes. Give larger "
+                "alphas, or fewer paths of zero cost, or set refit=True."
             )
-    return imbalance
+        return Grid.whole(alphas[:count], grid.alpha_max)
+
+    def _n_small(self, problem: PathProblem, alphas: Floats) -> int:
+        """Return how many alphas come before the first whose fit is too large."""
+        for count, solution in enumerate(problem.path(alphas)):
+            if solution.coef[:, problem.node_columns].any(axis=0).sum() > self.max_features:
+                return count
+        return len(alphas)
+
+    def _warn_of_grid_ends(self, curves: list[Curve], curve: Curve) -> None:
+        if self.max_features is None or self.refit:
+            super()._warn_of_grid_ends(curves, curve)
+        gammas, gamma = {own.best.options["gamma"] for own in curves}, curve.best.options["gamma"]
+        is_at_end = len(gammas) > 1 and gamma > 0 and gamma in (min(gammas), max(gammas))
+        if is_at_end and self.gammas is not None and curve.best.alpha < curve.grid.alpha_max:
+            warn_of_grid_end("gamma", gamma, "Extend gammas.")
+
+    def _keep_curves(
+        self, state: PathCodingState, curves: list[Curve], chosen: Trial
+    ) -> PathCodingState:
+        curves = [curve for curve in curves if curve.best.options["l2"] == chosen.options["l2"]]
+        length, n_folds = max(len(curve.trials) for curve in curves), len(chosen.errors)
+        alphas, errors = [], np.full((len(curves), length, n_folds), np.inf)
+        for curve, own in zip(curves, errors, strict=True):
+            own[: len(curve.trials)] = [trial.errors for trial in curve.trials]
+            tried = curve.grid.alphas[:length]
+            alphas.append(np.pad(tried, (0, length - len(tried)), "edge"))
+        return replace(
+            state,
+            alphas_=np.array(alphas),
+            gammas_=np.array([curve.best.options["gamma"] for curve in curves]),
+            cv_loss_=errors,
+            frequencies_=np.bincount(chosen.selected, minlength=state.n_features_in_) / n_folds,
+        )
+
+    def _without_search(self, state: PathCodingState) -> PathCodingState:
+        return replace(super()._without_search(state), gammas_=None, frequencies_=None)

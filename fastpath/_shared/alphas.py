@@ -1,15 +1,20 @@
 """The solutions along a grid of alphas. Stored pickles name this module."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
 
 from fastpath._shared.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
 class RegularizationPath:
-    """Solutions for decreasing alphas. The first axis of every field runs over `alphas`.
+    """Solutions for decreasing alphas.
 
-    `coefs[k]` and `intercepts[k]` have the shapes of the estimator's `coef_` and `intercept_`.
+    The first axis of each numeric field runs over `alphas`. `coefs[k]` and `intercepts[k]` have the
+    shapes of the estimator's `coef_` and `intercept_`, which `coef_names` and `tasks` label.
 
     Examples
     --------
@@ -27,3 +32,6 @@ class RegularizationPath:
     objectives: Floats
     dual_gaps: Floats
     n_iters: Ints
+    _: KW_ONLY
+    coef_names: np.ndarray | None = None
+    tasks: np.ndarray | None = None

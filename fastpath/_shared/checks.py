@@ -52,10 +52,12 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> str:
 
 def check_finite(name: str, values: ArrayLike) -> Floats:
     """Return `values` as a C-ordered float64 array of finite numbers, copied only if need be."""
-    if np.iscomplexobj(values):
+    if (kind := (array := np.asarray(values)).dtype.kind) == "c":
         raise ValueError(f"{name} must be real, got complex numbers.")
+    if kind in "mM":
+        raise ValueError(f"{name} holds dates or durations. Convert them to numbers of one unit.")
     try:
-        array = np.asarray(values, dtype=np.float64, order="C")
+        array = np.asarray(array, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a dense array of numbers: {error}") from error
     if not np.isfinite(array).all():

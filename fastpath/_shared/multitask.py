@@ -12,6 +12,8 @@ from fastpath._shared.checks import check_choice
 from fastpath._shared.estimator import Estimator
 from fastpath._shared.inputs.features import Features
 from fastpath._shared.inputs.labels import Labels, find_labels, lookalike_hint, show_labels
+from fastpath._shared.inputs.match import match_rows
+from fastpath._shared.inputs.targets import read_offset
 from fastpath._shared.inputs.tasks import TaskSchema, row_tasks
 from fastpath._shared.warn import warn
 
@@ -22,11 +24,12 @@ UNSEEN_TASKS = "error", "common"
 class TaskModels(TaskSchema):
     """One linear model for each task, and the common model for a task that `fit` did not see."""
 
-    loss: str  # A key of `LOSSES`.
+    loss: str  # A key of `LOSS_TYPES`.
     coef_: Floats
     intercept_: Floats
     common_coef: Floats
     common_intercept: Any
+    has_offset: bool = False
 
 
 Learned = TypeVar("Learned", bound=TaskModels)
@@ -43,9 +46,12 @@ class MultiTaskModel(Estimator[Learned]):
         tags.target_tags.multi_output = True
         return tags
 
-    def _scores(self, X: Any, tasks: ArrayLike | None) -> Floats:
+    def _scores(self, X: Any, tasks: ArrayLike | None, offset: ArrayLike | None = None) -> Floats:
         """Return each row's linear score under its task, or under every column of a 2-D y."""
-        return self._scores_at(*self._locate(X, tasks))
+        match_rows(X=X, tasks=tasks, offset=offset)
+        scores = self._scores_at(*self._locate(X, tasks))
+        offsets = read_offset(offset, len(scores), required=self._state.has_offset)
+        return scores if offsets is None else (scores.T + offsets).T
 
     def _scores_at(self, features: Features, codes: Ints | None) -> Floats:
         """Score the rows that `_locate` returns. More than two classes add a last axis."""

@@ -1,5 +1,7 @@
 """What makes a multi-task model a regressor or a classifier."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -13,14 +15,16 @@ from sklearn.utils import Tags
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.inputs.targets import Targets, accuracy, read_weights
 from fastpath._shared.inputs.tasks import find_gaps
-from fastpath._shared.losses import LOSSES
+from fastpath._shared.losses import LOSS_TYPES
 from fastpath._shared.multitask import Learned, MultiTaskModel, TaskModels
 
 
 class MultiTaskRegressor(RegressorMixin, MultiTaskModel[Learned]):
     """A multi-task model of numeric targets."""
 
-    def predict(self, X: Any, tasks: ArrayLike | None = None) -> Floats:
+    def predict(
+        self, X: Any, tasks: ArrayLike | None = None, *, offset: ArrayLike | None = None
+    ) -> Floats:
         """Predict the mean of each row's target with its task's model.
 
         Parameters
@@ -28,17 +32,19 @@ class MultiTaskRegressor(RegressorMixin, MultiTaskModel[Learned]):
         X : array-like or data frame of shape (n_samples, n_features_in_)
         tasks : array-like of shape (n_samples,), optional
             Each row's task. Required if `fit` was given `tasks`.
+        offset : array-like of shape (n_samples,), optional
+            Added to the score. Required if `fit` was given one.
 
         Returns
         -------
         ndarray of shape (n_samples,), or (n_samples, n_tasks) after a fit to a 2-D y
             For a Dask frame, a Dask series that is still to be computed.
         """
-        if is_dask_dataframe(X):
+        if is_dask_dataframe(X) and offset is None:
             from fastpath._shared.inputs.dask_frame import lazy_predictions
 
             return lazy_predictions(self, self._state, X, tasks)
-        return LOSSES[self._state.loss].mean(self._scores(X, tasks))
+        return LOSS_TYPES[self._state.loss].mean(self._scores(X, tasks, offset))
 
     def score(
         self,
@@ -46,9 +52,11 @@ class MultiTaskRegressor(RegressorMixin, MultiTaskModel[Learned]):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         tasks: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
     ) -> float:
         """Return the R² of `predict(X, tasks)` over all rows; for a 2-D y, the columns' mean."""
-        predicted = self.predict(X, tasks)
+        predicted = self.predict(X, tasks, offset=offset)
         if is_dask_dataframe(X):
             from fastpath._shared.inputs.dask_frame import lazy_r2
 
@@ -71,7 +79,9 @@ class MultiTaskClassifier(ClassifierMixin, MultiTaskModel[Learned]):
         tags.classifier_tags.multi_label = True
         return tags
 
-    def decision_function(self, X: Any, tasks: ArrayLike | None = None) -> Floats:
+    def decision_function(
+        self, X: Any, tasks: ArrayLike | None = None, *, offset: ArrayLike | None = None
+    ) -> Floats:
         """Return each row's score under its task's model; above zero means the later class.
 
         Parameters
@@ -79,22 +89,28 @@ class MultiTaskClassifier(ClassifierMixin, MultiTaskModel[Learned]):
         X : array-like or data frame of shape (n_samples, n_features_in_)
         tasks : array-like of shape (n_samples,), optional
             Each row's task. Required if `fit` was given `tasks`.
+        offset : array-like of shape (n_samples,), optional
+            Added to the score. Required if `fit` was given one.
 
         Returns
         -------
         ndarray of shape (n_samples,), or (n_samples, n_tasks) after a fit to several columns of y
             With more than two classes, a last axis holds the score of each.
         """
-        scores = self._scores(X, tasks)
+        scores = self._scores(X, tasks, offset)
         if self._state.loss == "multinomial":
             return scores[:, 0] if scores.shape[1] == 1 else scores
         return scores.ravel() if scores.size == len(scores) else scores
 
-    def predict(self, X: Any, tasks: ArrayLike | None = None) -> NDArray[Any]:
+    def predict(
+        self, X: Any, tasks: ArrayLike | None = None, *, offset: ArrayLike | None = None
+    ) -> NDArray[Any]:
         """Return each row's class, in the shape of y. The arguments are `decision_function`'s."""
-        return self._labels[self._class_codes(X, tasks)]
+        return self._labels[self._class_codes(X, tasks, offset)]
 
-    def predict_proba(self, X: Any, tasks: ArrayLike | None = None) -> Floats:
+    def predict_proba(
+        self, X: Any, tasks: ArrayLike | None = None, *, offset: ArrayLike | None = None
+    ) -> Floats:
         """Return class probabilities. The arguments are `decision_function`'s.
 
         Returns
@@ -104,7 +120,7 @@ class MultiTaskClassifier(ClassifierMixin, MultiTaskModel[Learned]):
             (n_samples, n_tasks) and holds each task's probability of the later class, or, with
             more than two classes, (n_samples, n_tasks, n_classes).
         """
-        logits = self.decision_function(X, tasks)
+        logits = self.decision_function(X, tasks, offset=offset)
         if self._state.loss == "multinomial":
             return softmax(logits, axis=-1)
         if self._state.loss == "squared":
@@ -118,13 +134,17 @@ class MultiTaskClassifier(ClassifierMixin, MultiTaskModel[Learned]):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         tasks: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
     ) -> float:
         """Return the accuracy of `predict(X, tasks)`; for a 2-D y, the columns' mean."""
-        columns = _filled_columns(y, self._state, self._class_codes(X, tasks), sample_weight)
+        columns = _filled_columns(
+            y, self._state, self._class_codes(X, tasks, offset), sample_weight
+        )
         return float(np.mean([accuracy(truth, own, self._labels, w) for truth, own, w in columns]))
 
-    def _class_codes(self, X: Any, tasks: ArrayLike | None) -> Ints:
-        scores = self._scores(X, tasks)
+    def _class_codes(self, X: Any, tasks: ArrayLike | None, offset: ArrayLike | None) -> Ints:
+        scores = self._scores(X, tasks, offset)
         is_binary = self._state.loss != "multinomial"
         return (scores > 0).astype(np.int64) if is_binary else scores.argmax(axis=-1)
 

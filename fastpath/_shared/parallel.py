@@ -1,11 +1,10 @@
-"""The parallel map behind every `n_jobs` and `verbose`."""
+"""The parallel map behind every `n_jobs`, and the bar behind every `verbose`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, TypeVar
 
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
-from tqdm import tqdm
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -16,8 +15,8 @@ def parallel_map(
     jobs: Sequence[Job],
     *,
     n_jobs: int | None,
-    verbose: int,
-    label: str,
+    verbose: int = 0,
+    label: str = "",
     prefer: Literal["threads", "processes"] = "threads",
 ) -> Iterator[Result]:
     """Yield `function(job)` in order, on joblib's current backend.
@@ -26,5 +25,11 @@ def parallel_map(
     """
     is_lazy = get_active_backend(prefer=prefer)[0].supports_return_generator
     run = Parallel(n_jobs=n_jobs, prefer=prefer, return_as="generator" if is_lazy else "list")
-    results = run(delayed(function)(job) for job in jobs)
-    yield from tqdm(results, total=len(jobs), desc=label, disable=not verbose)
+    yield from progress(run(delayed(function)(job) for job in jobs), len(jobs), verbose, label)
+
+
+def progress(items: Iterable[Result], total: int, verbose: int, label: str) -> Iterable[Result]:
+    """Show a bar as the items are consumed, if `verbose`."""
+    from tqdm import tqdm  # A prediction does not need it.
+
+    return tqdm(items, total=total, desc=label, disable=not verbose)

@@ -14,7 +14,8 @@ from typing import IO, Any
 import numpy as np
 
 from fastpath._shared.checks import check_memory
-from fastpath._storage.schema import FORMAT, MANIFEST, MODELS, VERSION
+from fastpath._shared.estimator import VERSION
+from fastpath._storage.schema import FORMAT, MANIFEST, MODELS
 from fastpath._storage.values import decode, encode
 
 # What the readers of ZIP, JSON and NPY, and the constructors, raise when given damaged input.

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
-import networkx as nx
 import numpy as np
 from narwhals.dependencies import get_pandas
 from scipy import sparse
 from sklearn.utils import Bunch
 
+from fastpath._pathcoding.dag import is_networkx
 from fastpath._storage.labels import Parts, pandas
 
 BACKENDS: dict[str, Any] = {
@@ -35,7 +35,7 @@ def take_apart(value: Any) -> Parts | None:
             return "masked", {"data": value.data, "mask": np.ma.getmaskarray(value)}
         case np.ndarray() if not value.dtype.names:
             return "objects", {"shape": list(value.shape), "items": value.ravel().tolist()}
-        case nx.Graph():
+        case _ if is_networkx(value):
             return "graph", {
                 "directed": value.is_directed(),
                 "multigraph": value.is_multigraph(),
@@ -82,18 +82,16 @@ def _take_apart_arrow(value: Any) -> Parts | None:
 
 
 def _graph(directed: bool, multigraph: bool, nodes: list[Any], edges: list[Any]) -> Any:
+    import networkx as nx  # Most models do without it.
+
     graph = [[nx.Graph, nx.MultiGraph], [nx.DiGraph, nx.MultiDiGraph]][directed][multigraph]()
     graph.add_nodes_from(nodes)
     graph.add_edges_from((u, v, {} if w is None else {"weight": w}) for u, v, w in edges)
     return graph
 
 
-def _frame(data: Any, index: list[Any], columns: list[Any]) -> Any:
-    return pandas().DataFrame(data, pandas().Index(index), pandas().Index(columns))
-
-
 def _table(data: list[Any], index: list[Any], columns: list[Any]) -> Any:
-    frame = _frame(dict(enumerate(data)), index, list(range(len(data))))
+    frame = pandas().DataFrame(dict(enumerate(data)), pandas().Index(index))
     return frame.set_axis(pandas().Index(columns), axis=1)
 
 
@@ -109,7 +107,6 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     "objects": lambda shape, items: np.fromiter(items, object, len(items)).reshape(shape),
     "graph": _graph,
     "sparse": lambda shape, coordinates, data: sparse.csr_array((data, tuple(coordinates)), shape),
-    "frame": _frame,  # Version 1's table, with one array for all columns.
     "table": _table,
     "series": lambda data, index, name=None: pandas().Series(
         data, pandas().Index(index), name=name

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,12 @@ import sklearn
 
 from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.penalty import PathPenalty, WeightedPath
-from fastpath._shared.warn import warn
+from fastpath._shared.losses import LOSS_TYPES, Loss
 from fastpath._storage import schema
 from fastpath._storage.labels import Parts
 
 REQUESTS = "_metadata_request"  # Where scikit-learn keeps what `set_fit_request` was told.
+DAG_HISTORY = "reversed_edges", "dropped_edges", "arbitrary_directions"
 ROUTED = ("fit", "predict", "predict_proba", "decision_function", "score", "transform")
 
 
@@ -34,8 +34,11 @@ def take_apart(value: Any) -> Parts | None:
         parameters = {key: known[key] for key in inspect.signature(kind).parameters}
         return "splitter", {"name": name, "parameters": parameters}
     if kind is DAG:
-        names = "n_nodes edges names reversed_edges dropped_edges arbitrary_directions"
-        return "dag", {key: getattr(value, key) for key in names.split()}
+        keys = "n_nodes", "edges", "names", "topological_order", *DAG_HISTORY
+        return "dag", {key: getattr(value, key) for key in keys}
+    if isinstance(value, Loss) and kind is LOSS_TYPES.get(value.name):
+        parameters = {key: getattr(value, key) for key in value.parameter_names()}
+        return "loss", {"name": value.name, "parameters": parameters}
     if kind is PathPenalty:
         names = "dag gamma convex start_costs arc_costs stop_costs"
         return "path_penalty", {key: getattr(value, key) for key in names.split()}
@@ -74,38 +77,20 @@ def _restore(kind: Any, stored: dict[str, Any], requests: dict[str, Any]) -> Any
     return model
 
 
-def _estimator(
-    name: str, parameters: Any, state: Any, extras: Any = None, requests: Any = None
-) -> Any:
-    kind = _listed(name, schema.ESTIMATORS)
-    if extras is None:  # Version 1 stored `vars(estimator)`, as its pickles did.
-        return _restore(kind, parameters | state, {})
-    return _restore(kind, {"parameters": parameters, "state": state, "extras": extras}, requests)
-
-
 def _listed(name: str, table: Mapping[str, Any]) -> Any:
     if name not in table:
         raise ValueError(f"the format has no class {name!r}")
     return table[name]
 
 
-def _dag(n_nodes: int, edges: Any, names: Any, **history: Any) -> DAG:
-    # Through the constructor, because the kernels trust a DAG's ids and order.
-    known = {"reversed_edges", "dropped_edges", "arbitrary_directions"}
-    dag = DAG.from_edges(edges, n_nodes, names=names)
-    return replace(dag, **{key: history[key] for key in history.keys() & known})
+def _dag(n_nodes: int, edges: Any, names: Any, topological_order: Any = None, **rest: Any) -> DAG:
+    history = {key: rest[key] for key in rest.keys() & DAG_HISTORY}
+    return DAG._restore(n_nodes, edges, names, topological_order, **history)
 
 
-def _random_state(state: Any) -> np.random.RandomState:
-    if isinstance(state, dict):
-        random = np.random.RandomState(_listed(state["bit_generator"], schema.BIT_GENERATORS)())
-        random.set_state(state)
-    elif state[0] == "MT19937":  # Version 1 could store no other kind.
-        random = np.random.RandomState()
-        random.set_state(tuple(state))
-    else:
-        warn("The file lacks the state of the model's random_state, so that is seeded with 0.")
-        random = np.random.RandomState(0)
+def _random_state(state: dict[str, Any]) -> np.random.RandomState:
+    random = np.random.RandomState(_listed(state["bit_generator"], schema.BIT_GENERATORS)())
+    random.set_state(state)
     return random
 
 
@@ -116,7 +101,10 @@ def _generator(state: dict[str, Any]) -> np.random.Generator:
 
 
 BUILDERS: dict[str, Callable[..., Any]] = {
-    "estimator": _estimator,
+    "estimator": lambda name, requests, **stored: _restore(
+        _listed(name, schema.ESTIMATORS), stored, requests
+    ),
+    "loss": lambda name, parameters: _listed(name, LOSS_TYPES)(**parameters),
     "step": lambda name, attributes, requests: _restore(
         _listed(name, schema.STEPS), attributes, requests
     ),

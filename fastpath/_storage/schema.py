@@ -1,7 +1,7 @@
 """The names that the file format fixes. Nothing else is ever looked up by a name from a file.
 
-A release that adds a type, class, parameter or field of a state needs a new `VERSION`. It must go
-on reading every older version, whose sample files are kept in tests/stored.
+A release that adds a type, class, parameter or field of a state needs a new `VERSION`, and a
+step in migrations.py. Sample files of every older version are kept in tests/stored.
 """
 
 from typing import Any
@@ -26,7 +26,6 @@ from fastpath._pathcoding.survival import estimators as cox
 from fastpath._tasktree import estimators as tree
 
 FORMAT = "fastpath"
-VERSION = 2
 MANIFEST = "manifest.json"
 
 MODELS = ("estimator", "step", "dag", "path_penalty")  # The types that a file may hold at its top.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastpath._storage import containers, labels, models
+from fastpath._storage.migrations import migrate_node
 
 BUILDERS = models.BUILDERS | labels.BUILDERS | containers.BUILDERS
 # In these types, a field that maps names to values is a plain JSON object.
@@ -61,4 +62,5 @@ def decode(node: Any, read_array: Callable[[str], Any]) -> Any:
             fields[name] = {key: decode(item, read_array) for key, item in field.items()}
         else:
             fields[name] = decode(field, read_array)
+    kind, fields = migrate_node(kind, fields)
     return BUILDERS[kind](**fields)

@@ -1,31 +1,37 @@
 """Cox regression with a path coding penalty, at a given alpha or tuned on folds."""
 
-from typing import Any
+from __future__ import annotations
 
-import networkx as nx
+from typing import TYPE_CHECKING, Any
+
 from numpy.typing import ArrayLike
 
 from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.docstrings import fill_docstring
-from fastpath._pathcoding.estimators import AtOneAlpha
-from fastpath._pathcoding.search import DEFAULT_EPS, CrossValidated
+from fastpath._pathcoding.estimators import PathCodingAtOneAlpha
+from fastpath._pathcoding.search import PathCodingSearch
 from fastpath._pathcoding.survival.predictor import Survival
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 @fill_docstring
-class PathCodingCox(Survival, AtOneAlpha):
+class PathCodingCox(Survival, PathCodingAtOneAlpha):
     """Minimise `-log(partial likelihood of Xw) / n + alpha*penalty(w) + l2/2*||w||^2`.
 
     This is Cox's proportional hazards model with psi or phi of Mairal & Yu, which select features
     along paths of a graph. y has an event flag and a time for each row: a record array as in
-    scikit-survival, or two columns in either order. Tied times follow Breslow. With sample weights,
-    which count as copies of the rows, n is their sum.
+    scikit-survival, or two columns in either order. With sample weights, which count as copies of
+    the rows, n is their sum.
 
     Parameters
     ----------
     {dag}
     {strengths}
     {convex}
+    {ties}
+    {standardize}
     {options}
     {warm_start}
 
@@ -33,6 +39,7 @@ class PathCodingCox(Survival, AtOneAlpha):
     ----------
     {survival}
     {fitted}
+    {solved}
 
     References
     ----------
@@ -58,52 +65,44 @@ class PathCodingCox(Survival, AtOneAlpha):
     def __init__(
         self,
         dag: DAG | nx.Graph | None = None,
-        alpha: float = 0.01,
+        alpha: float | None = None,
         gamma: float = 4.0,
         convex: bool = True,
         *,
-        l2: float = 0.0,
+        ties: str = "efron",
+        l2: float | None = None,
         positive: bool = False,
         covariates: Any = None,
         start_costs: ArrayLike | None = None,
         arc_costs: ArrayLike | None = None,
         stop_costs: ArrayLike | None = None,
+        standardize: bool | str = "auto",
         tol: float = 1e-6,
         max_iter: int = 200,
         warm_start: bool = False,
         reorient: bool = False,
         refit: bool = False,
+        max_features: int | None = None,
     ) -> None:
-        self.dag = dag
-        self.alpha = alpha
-        self.gamma = gamma
-        self.convex = convex
-        self.l2 = l2
-        self.positive = positive
-        self.covariates = covariates
-        self.start_costs = start_costs
-        self.arc_costs = arc_costs
-        self.stop_costs = stop_costs
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.reorient = reorient
-        self.refit = refit
+        self._store(locals())
 
 
 @fill_docstring
-class PathCodingCoxCV(Survival, CrossValidated):
+class PathCodingCoxCV(Survival, PathCodingSearch):
     """Minimise `-log(partial likelihood of Xw) / n + alpha*penalty(w) + l2/2*||w||^2`, on folds.
 
     This is `PathCodingCox` with alpha, gamma and perhaps l2 chosen by cross-validation. A number of
-    folds is stratified by the event flag. A fold's loss is what its held-out rows add to minus the
-    log partial likelihood of its training rows, divided by their weight.
+    folds is stratified by the event flag. With L minus the log partial likelihood at the fit to a
+    fold's training rows, its loss is `(L(all rows) - L(training rows)) / weight of held-out rows`.
 
     Parameters
     ----------
     {dag}
     {search}
+    {gammas}
     {convex}
+    {ties}
+    {standardize}
     {options}
     {workers}
 
@@ -112,6 +111,7 @@ class PathCodingCoxCV(Survival, CrossValidated):
     {searched}
     {survival}
     {fitted}
+    {solved}
 
     References
     ----------
@@ -133,21 +133,25 @@ class PathCodingCoxCV(Survival, CrossValidated):
     (3, 4, 5)
     """
 
+    _fixed_type = PathCodingCox
+
     def __init__(
         self,
         dag: DAG | nx.Graph | None = None,
         *,
         alphas: int | ArrayLike = 30,
-        eps: float = DEFAULT_EPS,
-        gammas: ArrayLike = (0, 1, 4, 16, 64),
+        eps: float | None = None,
+        gammas: ArrayLike | None = None,
         cv: Any = 5,
         convex: bool = True,
-        l2: float | ArrayLike = 0.0,
+        ties: str = "efron",
+        l2: float | ArrayLike | None = None,
         positive: bool = False,
         covariates: Any = None,
         start_costs: ArrayLike | None = None,
         arc_costs: ArrayLike | None = None,
         stop_costs: ArrayLike | None = None,
+        standardize: bool | str = "auto",
         tol: float = 1e-6,
         max_iter: int = 200,
         n_jobs: int | None = None,
@@ -159,25 +163,4 @@ class PathCodingCoxCV(Survival, CrossValidated):
         scoring: Any = None,
         max_features: int | None = None,
     ) -> None:
-        self.dag = dag
-        self.alphas = alphas
-        self.eps = eps
-        self.gammas = gammas
-        self.cv = cv
-        self.convex = convex
-        self.l2 = l2
-        self.positive = positive
-        self.covariates = covariates
-        self.start_costs = start_costs
-        self.arc_costs = arc_costs
-        self.stop_costs = stop_costs
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
-        self.reorient = reorient
-        self.refit = refit
-        self.selection = selection
-        self.scoring = scoring
-        self.max_features = max_features
+        self._store(locals())

@@ -1,14 +1,15 @@
 """What makes a path-coding model a Cox model."""
 
-from dataclasses import dataclass, replace
+from __future__ import annotations
+
+from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from fastpath._pathcoding.base import GraphInput, PathCodingModel
-from fastpath._pathcoding.solvers.problem import PathProblem, PathSolution
+from fastpath._pathcoding.base import PathCodingModel
 from fastpath._pathcoding.state import PathCodingState
 from fastpath._pathcoding.survival.outcomes import Outcomes
 from fastpath._shared.arrays import Floats
@@ -16,6 +17,8 @@ from fastpath._shared.checks import check_finite, check_memory
 from fastpath._shared.inputs.targets import read_weights
 from fastpath._shared.losses import Loss
 from fastpath._shared.losses.cox import Cox
+from fastpath._shared.penalized import Posed
+from fastpath._shared.solution import Solution
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +34,7 @@ class Survival(PathCodingModel):
 
     _state_type = CoxState  # type: ignore[assignment]
     fit_intercept = True  # The loss ignores an intercept, but with one the solvers centre X.
+    ties: str
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -68,7 +72,7 @@ class Survival(PathCodingModel):
     def predict_cumulative_hazard_function(
         self, X: Any, times: ArrayLike | None = None, *, offset: ArrayLike | None = None
     ) -> Floats:
-        """Return Breslow's estimate of each sample's cumulative hazard, a step function of time.
+        """Return each sample's cumulative hazard, a step function of time.
 
         Parameters
         ----------
@@ -96,31 +100,18 @@ class Survival(PathCodingModel):
         """
         return np.exp(-self.predict_cumulative_hazard_function(X, times, offset=offset))
 
-    def _read(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None, offset: ArrayLike | None = None
-    ) -> GraphInput:
-        given = super()._read(X, y, sample_weight, offset)
-        n_copies = float(read_weights(sample_weight, given.table.shape[0]).sum())
-        loss = replace(cast(Cox, given.problem.loss), n_copies=n_copies)
-        return given._replace(problem=replace(given.problem, loss=loss))
-
     def _read_targets(self, y: Any, weights: Floats) -> tuple[Loss, dict[str, Any]]:
         (events, times), rows = Outcomes.read(y, len(weights)), np.flatnonzero(weights)
         if not events[rows].any():
             raise ValueError("y has no event in a row of positive weight: every time is censored.")
-        loss = Cox(times=times[rows]).on(events[None, rows].astype(float), weights[rows])
-        return loss, {"loss": "cox", "single_target": True}
+        loss = Cox(ties=self.ties, times=times[rows])
+        return loss.on(events[None, rows].astype(float), weights[rows]), {"single_target": True}
 
-    def _solve(self, problem: PathProblem, *args: Any) -> tuple[PathSolution, PathSolution]:
-        constant = cast(Cox, problem.loss).infimum()
-        solution, fitted = (
-            found._replace(objective=found.objective + constant, intercept=np.zeros(1))
-            for found in super()._solve(problem, *args)
-        )
-        return solution, fitted
+    def _reported(self, posed: Posed, solution: Solution, fitted: Solution) -> tuple[Any, ...]:
+        return fitted.coef[0], 0.0, solution.objective + posed.problem.loss.infimum()
 
-    def _describe(self, problem: PathProblem, *args: Any) -> CoxState:
-        state = super()._describe(problem, *args)
-        z = problem.X @ state.coef_ + state.intercept_
-        times, log_hazard = cast(Cox, problem.loss).log_baseline(z[None])
+    def _keep(self, posed: Posed, solution: Solution, fitted: Solution, **fields: Any) -> CoxState:
+        state, problem = super()._keep(posed, solution, fitted, **fields), posed.problem
+        risks = problem.scores(fitted) - fitted.intercept[:, None]
+        times, log_hazard = problem.loss.log_baseline(risks)
         return CoxState(**vars(state), event_times_=times, log_baseline_hazard_=log_hazard)

@@ -1,151 +1,181 @@
-"""The one cross-validation driver: a path of alphas for each setting, in each fold."""
+"""The one search: all folds move in step, down the alphas or along another option."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import product
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
+from joblib import effective_n_jobs
 
-from fastpath._shared.arrays import Bools, Floats
-from fastpath._shared.parallel import parallel_map
+from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.parallel import parallel_map, progress
+from fastpath._shared.problem import Problem
 from fastpath._shared.selection.folds import Fold
-from fastpath._shared.selection.grids import Imbalance, warn_best_at_grid_end
-from fastpath._shared.warn import warn
+from fastpath._shared.selection.grids import Grid
+from fastpath._shared.solution import Solution, Stop
 
-Setting = TypeVar("Setting")  # The parameters besides alpha, such as gamma.
+Options = dict[str, float]  # The parameters besides alpha, such as gamma and l2.
+# Given a fold, its problem and a solution: the held-out error, and the columns that are used.
+Judge = Callable[[Fold, Problem, Solution], tuple[float, Ints]]
 
-TIE = 1e-9  # Errors this close, relatively, differ only by the solver's own error.
-OVERFIT = 0.1  # A training loss of this share of the held-out loss leaves nothing to learn.
+TIE = 1e-9  # Errors this close, relatively, differ only by rounding.
+PATIENCE = 2.0  # Alpha must fall by this factor past its best value before the error has turned,
+CLEAR_RISE = 0.01  # and the error must rise by this share. Less may be noise that entered early.
 WORTHWHILE_GAIN = 0.01  # For a tenfold fall of alpha, as a share of the error that is left.
 NEGLIGIBLE_GAIN = 1e-5  # The same, as a share of the error at the top of the grid.
-DECADES_A_ROUND = 1.5  # Each round starts its paths afresh, so it should not be short.
-SPARE_DECADES = 6  # How far the grid may follow a falling error, beyond what units explain.
+STRIDE = 3.0  # Between values of another option. The error is flat within that of its minimum.
+STRIDE_GAIN = 5e-4  # The share of the error that a stride must gain.
+MOST_STRIDES = 20  # They span ten decades.
+ALPHAS_A_JOB = 4  # So many repay the sending of a job, and few are wasted past the turn.
+SEPARATING = 1e3  # Scores times this have less loss only if no row is on the wrong side.
 
 
-class Score(NamedTuple):
-    """One fit in one fold."""
+class Trial(NamedTuple):
+    """The fits of all folds at one point."""
 
-    error: float  # On the held-out rows. The search minimises its mean.
-    is_saturated: bool  # Whether no smaller alpha can still bring in something new.
-    record: Any = None  # Whatever else the estimator wants back from its workers.
-
-
-def is_saturated(training_loss: float, held_out_loss: float) -> bool:
-    """Whether a fit has used up its training rows."""
-    return training_loss <= OVERFIT * held_out_loss
-
-
-@dataclass(frozen=True)
-class Curves:
-    """Held-out errors, with axes for setting, alpha and fold."""
-
-    grids: Floats
+    alpha: float
+    options: Options
+    error: float  # The weighted mean of `errors`; infinite if any is undefined.
     errors: Floats
-    saturated: Bools
-    records: np.ndarray
-    shares: Floats  # The weight of each fold.
+    selected: Ints  # Each fold's columns, one after another.
+    solutions: list[Solution]
 
-    @property
-    def means(self) -> Floats:
-        return np.average(self.errors, axis=2, weights=self.shares)
 
-    def best(self, selection: str = "min", allowed: Bools | None = None) -> tuple[int, int]:
-        """Return the setting and the alpha of least error, among those `allowed`.
+@dataclass
+class Curve:
+    """The trials along one grid. Only the `best` keeps its solutions."""
 
-        "1se" then takes the largest alpha that is within one standard error of it.
-        """
-        means = self.means if allowed is None else np.where(allowed, self.means, np.inf)
-        means = np.where(np.isnan(means), np.inf, means)
-        # Of those that tie, the first is the simplest model.
-        setting, step = np.argwhere(means <= means.min() + TIE * abs(means.min()))[0]
-        if selection == "1se" and (n_folds := len(self.shares)) > 1:
-            deviations = self.errors[setting, step] - means[setting, step]
-            error = np.sqrt(np.average(deviations**2, weights=self.shares) / (n_folds - 1))
-            step = np.argmax(means[setting] <= means[setting, step] + error)
-        return int(setting), int(step)
+    grid: Grid
+    best: Trial
+    trials: list[Trial] = field(default_factory=list)
+    shortfalls: list[Solution] = field(default_factory=list)
+
+    def add(self, trial: Trial) -> None:
+        if is_better(trial, self.best):
+            self.best = trial
+        self.trials.append(trial._replace(solutions=[]))
+        self.shortfalls += [s for s in trial.solutions if s.stop is not Stop.CONVERGED][:1]
 
     @property
     def is_falling(self) -> bool:
-        """Whether the least error is at the end of its grid, and still worth following."""
-        setting, step = self.best()
-        grid, means = self.grids[setting], self.means[setting]
-        if step < max(len(grid) - 1, 1) or grid[-2] == grid[-1]:
+        """Whether the least error is the last, and still worth following."""
+        if len(self.trials) < 2 or self.best.alpha != self.trials[-1].alpha:
             return False
-        gain = (means[-2] - means[-1]) / np.log10(grid[-2] / grid[-1])
-        return gain > max(WORTHWHILE_GAIN * abs(means[-1]), NEGLIGIBLE_GAIN * abs(means[0]))
+        first, before, last = self.trials[0], *self.trials[-2:]
+        gain = (before.error - last.error) / np.log10(before.alpha / last.alpha)
+        return gain > max(WORTHWHILE_GAIN * abs(last.error), NEGLIGIBLE_GAIN * abs(first.error))
 
 
-@dataclass(frozen=True)
-class Search(Generic[Setting]):
-    """Runs `score_path(setting, alphas, fold)`, which must be fit to send to another process."""
+def is_better(trial: Trial, other: Trial, share: float = TIE) -> bool:
+    """Whether `trial` has less error, by this share of it."""
+    return trial.error + share * abs(trial.error) < other.error
 
-    score_path: Callable[[Setting, Floats, Fold], list[Score]]
-    settings: Sequence[Setting]
-    folds: list[Fold]
-    shares: Floats
-    n_jobs: int | None
-    verbose: int
 
-    def run(self, grids: Floats, imbalance: Imbalance, *, extend: bool) -> Curves:
-        """Score a decreasing grid for each setting. If `extend`, go on until the error has turned.
+class Search:
+    """Cross-validates `problem`. `shares` weigh the folds."""
 
-        A flat or rising error is no proof of that where units are out of balance: most of the
-        model may only start to move `imbalance.factor` times further down.
-        """
-        curves, n_given = self._score(grids), grids.shape[1]
-        if n_given > 1 and extend:
-            step = np.log10(grids[0, 0] / grids[0, 1])
-            factors = 10.0 ** (-step * np.arange(1, 1 + np.ceil(DECADES_A_ROUND / step)))
-            while self._should_extend(curves, grids[0, -1] / curves.grids[0, -1], imbalance):
-                curves = _joined(curves, self._score(curves.grids[:, -1:] * factors))
-        if imbalance.factor > 1 and curves.best()[1] >= n_given:
-            warn(f"The best alpha lies below the usual grid, which was extended. {imbalance.cause}")
-        elif imbalance.hides(grids) and not extend and not curves.saturated[:, -1].all():
-            warn(f"The grid of alphas may end above the useful ones. {imbalance.cause}")
-        return curves
+    def __init__(
+        self,
+        problem: Problem,
+        folds: list[Fold],
+        shares: Floats,
+        judge: Judge,
+        n_jobs: int | None,
+        verbose: int,
+    ) -> None:
+        self.folds, self._shares, self._judge = folds, shares / shares.sum(), judge
+        self._training = [problem.on_rows(fold.train) for fold in folds]
+        self._n_jobs, self._verbose = min(effective_n_jobs(n_jobs), len(folds)), verbose
 
-    @staticmethod
-    def _should_extend(curves: Curves, depth: float, imbalance: Imbalance) -> bool:
-        if depth < imbalance.factor and curves.saturated[:, -1].mean() < 0.5:
-            return True
-        return curves.is_falling and depth < imbalance.factor * 10**SPARE_DECADES
+    def trial(self, alpha: float, options: Options, start: Trial | None = None) -> Trial:
+        """Fit each fold at one point, from its solution in `start`."""
+        return next(self._trials([alpha], options, start))
 
-    def _score(self, grids: Floats) -> Curves:
-        places = list(product(range(len(self.folds)), range(len(self.settings))))
-        jobs = [(self.settings[s], grids[s], self.folds[f]) for f, s in places]
-        results = parallel_map(
-            partial(_call, self.score_path),
-            jobs,
-            n_jobs=self.n_jobs,
-            verbose=self.verbose,
-            label="Cross-validating",
-            prefer="processes",  # The solvers' outer loops hold the GIL.
+    def walk(self, grid: Grid, options: Options, to_beat: Trial | None = None) -> Curve:
+        """Go down the grid until the error has turned, and is as low as that of `to_beat`."""
+        trials, curve = self._trials(grid.alphas.tolist(), options, None), None
+        for trial in progress(trials, grid.n_usual, self._verbose, f"Cross-validating {options}"):
+            curve = curve or Curve(grid, trial)
+            curve.add(trial)
+            if len(curve.trials) < grid.n_least:
+                continue
+            if to_beat is not None and is_better(to_beat, curve.best, STRIDE_GAIN):
+                continue
+            if self._has_turned(curve.best, trial):
+                break
+            if len(curve.trials) >= grid.n_usual and (
+                not curve.is_falling or self._separates(trial)
+            ):
+                break
+        assert curve is not None
+        return curve
+
+    def climb(self, best: Trial, names: Sequence[str]) -> Trial:
+        """Move each of these options in turn, up or else down, while the error falls."""
+        for name in names:
+            start = best
+            for factor in (STRIDE, 1 / STRIDE):
+                for _ in range(MOST_STRIDES):
+                    options = best.options | {name: factor * best.options[name]}
+                    trial = self.trial(best.alpha, options, best)
+                    if not is_better(trial, best, STRIDE_GAIN):
+                        break
+                    best = trial
+                if best is not start:
+                    break
+        return best
+
+    def is_clearly_worse(self, trial: Trial, other: Trial) -> bool:
+        """Whether its excess error is more than the standard error of that excess."""
+        if np.isinf(other.error) or np.isinf(trial.error):
+            return trial.error > other.error
+        return trial.error - other.error > self.standard_error(trial.errors - other.errors)
+
+    def standard_error(self, values: Floats) -> float:
+        """Return that of the mean of one value for each fold."""
+        variance = (values - values @ self._shares) ** 2 @ self._shares
+        return float(np.sqrt(variance / max(len(values) - 1, 1)))
+
+    def _has_turned(self, best: Trial, last: Trial) -> bool:
+        has_risen = best.alpha >= PATIENCE * last.alpha and is_better(best, last, CLEAR_RISE)
+        return has_risen and self.is_clearly_worse(last, best)
+
+    def _separates(self, trial: Trial) -> bool:
+        """Whether a fit separates its rows, so that a smaller alpha would only inflate it."""
+        problem = self._training[0]
+        scores = problem.scores(trial.solutions[0])
+        return problem.loss.value(SEPARATING * scores) < problem.loss.value(scores)
+
+    def _trials(
+        self, alphas: list[float], options: Options, start: Trial | None
+    ) -> Iterator[Trial]:
+        problems = [problem.with_options(**options) for problem in self._training]
+        starts = [None] * len(problems) if start is None else start.solutions
+        teams = np.array_split(np.arange(len(problems)), self._n_jobs)
+        size = ALPHAS_A_JOB if self._n_jobs > 1 else 1
+        for first in range(0, len(alphas), size):
+            stretch = alphas[first : first + size]
+            jobs = [[(self.folds[k], problems[k], starts[k]) for k in team] for team in teams]
+            run = partial(_fit_in_step, self._judge, stretch)
+            results = (
+                list(parallel_map(run, jobs, n_jobs=len(jobs))) if size > 1 else [run(jobs[0])]
+            )
+            for alpha, *by_team in zip(stretch, *results, strict=True):
+                errors, selected, solutions = zip(*(f for t in by_team for f in t), strict=True)
+                error, starts = float(np.dot(errors, self._shares)), list(solutions)
+                error = np.inf if np.isnan(error) else error
+                yield Trial(alpha, options, error, np.array(errors), np.hstack(selected), starts)
+
+
+def _fit_in_step(
+    judge: Judge, alphas: list[float], team: list[tuple[Fold, Problem, Solution | None]]
+) -> list[list[tuple[float, Ints, Solution]]]:
+    """Return the error, the columns and the solution of each fold of a team, at each alpha."""
+    (folds, problems, starts), results = zip(*team, strict=True), []
+    for alpha in alphas:
+        starts = tuple(problems[0].solve_together(problems, alpha, starts))
+        results.append(
+            [(*judge(*fit), fit[2]) for fit in zip(folds, problems, starts, strict=True)]
         )
-        shape = *grids.shape, len(self.folds)
-        errors, saturated, records = (np.empty(shape, kind) for kind in (float, bool, object))
-        for (f, s), scores in zip(places, results, strict=True):
-            for a, score in enumerate(scores):
-                errors[s, a, f], saturated[s, a, f], records[s, a, f] = score
-        return Curves(grids, errors, saturated, records, self.shares)
-
-
-def warn_at_grid_ends(curves: Curves, top: float, *, extended: bool, above: str) -> None:
-    """Warn if the least error lies at an end of its grid. No alpha beyond `top` differs from it."""
-    setting, step = curves.best()
-    grid = curves.grids[setting]
-    if len(grid) > 1 and step == len(grid) - 1 and top > 0 and (curves.is_falling or not extended):
-        warn_best_at_grid_end("alpha", grid[-1], "Lower eps, or give smaller alphas.")
-    elif len(grid) > 1 and step == 0 and grid[0] < top:
-        warn_best_at_grid_end("alpha", grid[0], above)
-
-
-def _call(function: Callable[..., list[Score]], arguments: tuple[Any, ...]) -> list[Score]:
-    return function(*arguments)
-
-
-def _joined(upper: Curves, lower: Curves) -> Curves:
-    names = "grids", "errors", "saturated", "records"
-    arrays = {name: np.hstack([vars(upper)[name], vars(lower)[name]]) for name in names}
-    return Curves(**arrays, shares=upper.shares)
+    return results
