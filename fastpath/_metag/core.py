@@ -104,8 +104,6 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
             classify=classify,
         )
         samples = Samples.of_tasks(given, arguments.y, arguments.groups)
-        if not (classify or loss.is_coercive):  # A task's last count stays in training.
-            samples = replace(samples, classes=(data.y > 0).astype(np.int64))
         n_rows = _count_rows(given, arguments)
         about = options["standardize"], schema, samples, data.weights, n_rows, schema.tasks_
         posed = Posed(problem, {}, *about)

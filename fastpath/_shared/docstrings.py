@@ -19,7 +19,7 @@ _PARTS = {
             down until the held-out loss has turned, and solves folds to the square root of `tol`.
             With `eps`, or with a list of alphas, it solves every fold at every alpha to `tol`.
         cv : int, splitter or iterable of (train, test) indices, default=5
-            A number of folds is shuffled, and stratified by class and task.
+            A number of folds is shuffled, and stratified by task, or else by class.
         selection : {"min", "1se"}, default="min"
             Choose the least held-out loss, or else go from there to the largest alpha whose loss
             is within one standard error of it.

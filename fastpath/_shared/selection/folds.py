@@ -60,12 +60,6 @@ class Samples:
         match_rows(X=self.table.native, y=self.y, groups=self.groups)
         return None if self.groups is None else encode_labels("groups", self.groups, n_rows)
 
-    @cached_property
-    def strata(self) -> Ints:
-        """A code for each entry's task and class."""
-        tasks = 0 if self.tasks is None else self.tasks
-        return tasks * (self.classes.max() + 1) + self.classes
-
     def entries(self, rows: Any) -> Ints:
         """Return the entries of these rows of X."""
         n_rows = self.table.shape[0]
@@ -132,19 +126,24 @@ def _scorable(samples: Samples, train: Ints, test: Ints, new_tasks: bool) -> tup
     if samples.is_classification:
         if not np.ptp(samples.classes[train]):
             return scored, "trains on one class only"
-        scored &= np.isin(samples.classes[test], samples.classes[train])
+        scored &= ~_untrained(samples.classes, train, test)
         if not scored.any():
             return scored, "holds out only classes that it does not train on"
     if samples.tasks is not None and not new_tasks:
-        scored &= np.isin(samples.tasks[test], samples.tasks[train])
+        scored &= ~_untrained(samples.tasks, train, test)
     lacks = "holds out only tasks that it does not train on (shuffle the rows, or pass cv=5)"
     return scored, "" if scored.any() else lacks
+
+
+def _untrained(codes: Ints, train: Ints, test: Ints) -> Bools:
+    """Mark the held-out entries whose code no training entry has."""
+    return np.bincount(codes[train], minlength=codes.max() + 1)[codes[test]] == 0
 
 
 def _counted_folds(samples: Samples, n_folds: int, random_state: Any) -> list[Fold]:
     """Shuffle and stratify. Without groups, the last rows of a task or a class stay in training."""
     if samples.tasks is not None:
-        numbers = _entry_folds(samples, n_folds, random_state)
+        numbers = _entry_folds(samples, samples.tasks, n_folds, random_state)
         held_out = (numbers == number for number in np.unique(numbers))
         folds = [Fold(np.flatnonzero(~test), np.flatnonzero(test)) for test in held_out]
     else:
@@ -162,24 +161,27 @@ def _counted_folds(samples: Samples, n_folds: int, random_state: Any) -> list[Fo
     mended = []
     for train, test in folds:
         rows = samples.positions[test]
-        needed = np.isin(rows, rows[~np.isin(samples.strata[test], samples.strata[train])])
+        is_last = _untrained(samples.classes, train, test)
+        if samples.tasks is not None:
+            is_last |= _untrained(samples.tasks, train, test)
+        needed = np.isin(rows, rows[is_last])
         if not needed.all():
             train = np.sort(np.append(train, test[needed])) if needed.any() else train
             mended.append(Fold(train, test[~needed]))
     return mended
 
 
-def _entry_folds(samples: Samples, n_folds: int, random_state: Any) -> Ints:
-    """Return the fold of each entry. Those of one row, or of one group, stay together."""
+def _entry_folds(samples: Samples, tasks: Ints, n_folds: int, random_state: Any) -> Ints:
+    """Return the fold of each entry. Those of one row, or of one group, stay together.
+
+    Classes are not balanced within a task: its held-out rows would then have the share of each
+    class that its training rows have, and reward an intercept for fitting chance.
+    """
     if samples.entry_folds is not None:
         return samples.entry_folds
     groups, rows = samples.coded_groups, samples.positions
     units, firsts = number_units(rows if groups is None else groups[1][rows])
-    strata = samples.strata[None, firsts]
-    if groups is None and len(firsts) < len(units) and samples.tasks is not None:  # Shared rows.
-        strata = np.zeros((samples.tasks[-1] + 1, len(firsts)), dtype=np.int64)
-        strata[samples.tasks, units] = samples.classes
-    return assign_folds(strata, n_folds, random_state)[units]
+    return assign_folds(tasks[None, firsts], n_folds, random_state)[units]
 
 
 def _split(samples: Samples, splitter: Any) -> list[Fold]:
