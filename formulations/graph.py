@@ -195,7 +195,7 @@ def check_graph(graph: object) -> None:
 def on_nodes(graph: PathGraph, name: str, values: Any) -> Any:
     """Put the last axis of `values` into the order of the nodes, if it has labels."""
     check_graph(graph)
-    return _in_order(name, values, graph.names or range(graph.n_nodes))
+    return in_order(name, values, graph.names or range(graph.n_nodes))
 
 
 def node_vector(graph: PathGraph, name: str, values: ArrayLike) -> Floats:
@@ -221,7 +221,7 @@ def node_columns(graph: PathGraph, X: Any, n_columns: int) -> NDArray[np.intp]:
 def read_costs(name: str, costs: Any, default: float, names: Sequence[Any]) -> Floats:
     """Return a cost for each of the nodes or arcs that have these names."""
     costs = costs.toarray() if sparse.issparse(costs) else costs
-    array = numbers(name, default if costs is None else _in_order(name, costs, names))
+    array = numbers(name, default if costs is None else in_order(name, costs, names))
     if array.ndim == 2 and 1 in array.shape:  # MATLAB has no vectors, nor has scipy's loadmat.
         array = array.ravel()
     if array.shape not in ((), (len(names),)):
@@ -230,12 +230,12 @@ def read_costs(name: str, costs: Any, default: float, names: Sequence[Any]) -> F
     return np.broadcast_to(array, len(names))
 
 
-def _in_order(name: str, values: Any, names: Sequence[Any]) -> Any:
-    """Labels decide, unless `names` are mere numbers and the labels are something else."""
+def in_order(name: str, values: Any, names: Sequence[Any]) -> Any:
+    """Put the last axis of `values` into the order of `names`, if both are more than numbers."""
     labels = entry_names(values)
-    if labels is None or (isinstance(names, range) and set(labels) != set(names)):
-        return values
     entries = list(values.values()) if isinstance(values, Mapping) else values
+    if labels is None or (isinstance(names, range) and set(labels) != set(names)):
+        return entries
     return numbers(name, entries)[..., positions(f"The labels of {name}", labels, names)]
 
 

@@ -14,6 +14,7 @@ from formulations.program import Floats, check_non_negative, finite_array, size_
 
 LOSSES = ("squared", "logistic", "multinomial", "poisson", "gamma", "cox")
 OF_RESIDUALS = ("squared", "huber")  # Path coding halves these, and MeTaG does not.
+TIED = 1e-9  # Survival times that differ by less than this share are the same.
 
 
 class HuberLoss(Protocol):
@@ -66,7 +67,7 @@ class Rows:
         if self.kind == "squared":
             return cp.sum_squares(cp.multiply(np.sqrt(weights), y - scores))
         if self.kind == "huber":
-            losses: cp.Expression = cp.huber(y - scores, self.threshold)
+            losses: cp.Expression = cp.huber(y - scores, self.threshold) / min(self.threshold, 1)
         elif self.kind == "gamma":
             excess = scores - np.log(y)
             losses = cp.exp(-excess) + excess - 1
@@ -126,7 +127,7 @@ def training_rows(
         if centre:
             y, y_means = _centred(y, task, weights)
         y_scale = score_unit = size_of(y)
-        unit = y_scale**2
+        unit = y_scale * min(y_scale, threshold)
     elif loss in ("poisson", "gamma"):  # Scaling y shifts the scores, and scales Poisson's loss.
         y_scale = size_of(y)
         level = np.log(y_scale * n_rows) - logsumexp(offset) if centre else 0.0
@@ -155,6 +156,14 @@ def dense(name: str, X: Any) -> Floats:
     return finite_array(name, X.toarray() if sparse.issparse(X) else X, (None, None))
 
 
+def tied_times(times: Floats) -> Floats:
+    """Give each run of times that differ only by rounding the first of them."""
+    distinct, which = np.unique(times, return_inverse=True)
+    # Whole numbers, such as seconds since 1970, are exact however large they are.
+    is_new = np.r_[True, np.diff(distinct) >= np.minimum(TIED * np.abs(distinct[1:]), 1)]
+    return np.maximum.accumulate(np.where(is_new, distinct, -np.inf))[which]
+
+
 def _spreads(X: np.ndarray, weights: Floats, centre: bool) -> Floats:
     """Each column's standard deviation or root mean square; one where that is mere rounding."""
     shares = weights / weights.sum()
@@ -180,7 +189,7 @@ def _targets(y: Any, loss: str, n_rows: int) -> Floats:
         y = finite_array("y", np.transpose([y[f] for f in fields]) if fields else y, (n_rows, 2))
         if not np.isin(y[:, 0], (0, 1)).all():
             raise ValueError("y must hold (event, time) for the Cox loss, with events of 0 or 1.")
-        return y
+        return np.c_[y[:, 0], tied_times(y[:, 1])]
     single = loss == "multinomial" or np.ndim(y) == 1
     y = finite_array("y", y, (n_rows,) if single else (n_rows, None)).reshape(n_rows, -1)
     if loss == "logistic" and not np.isin(y, (0, 1)).all():

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Data sets use such names both for "the event happened" and for its opposite.
-TWO_WAY_FLAG = re.compile(r"cens|cnsr|alive|living", re.IGNORECASE)
+TWO_WAY_FLAG = re.compile(r"censor|cnsr|cens(?![a-z])|alive|living|(surviv|free)(?!.*event)", re.IGNORECASE)
 
 
 def column_names(table: Any) -> list[Any] | None:
@@ -85,11 +85,12 @@ def check_distinct(what: str, labels: Sequence[Any]) -> None:
             )
 
 
-def number_labels(name: str, values: Any) -> tuple[list[Any], NDArray[np.intp]]:
+def number_labels(name: str, values: Any, *, are_distinct: bool = False) -> tuple[list[Any], NDArray[np.intp]]:
     """The distinct labels in sorted order, and each entry's position among them."""
     entries = plain_labels(values)
     labels, kind = list(dict.fromkeys(entries)), getattr(values, "dtype", None)
-    if not re.match("categor|enum", str(kind), re.IGNORECASE):  # It declares that they differ.
+    # A categorical declares that its levels differ.
+    if not are_distinct and not re.match("categor|enum", str(kind), re.IGNORECASE):
         check_distinct(f"The labels in {name}", labels)
     if floats := [abs(label) for label in labels if isinstance(label, float)]:
         exact_up_to = 2 / np.finfo(np.asarray(values).dtype if "32" in str(kind) else float).eps
@@ -142,4 +143,5 @@ def _look(label: Any) -> str:
 
 def _unless_default(labels: Any) -> list[Any] | None:
     labels = plain_labels(list(labels))
-    return None if labels == list(range(len(labels))) else labels
+    is_default = all(str(label) in (f"{k}", f"column_{k}") for k, label in enumerate(labels))
+    return None if is_default else labels

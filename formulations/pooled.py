@@ -79,8 +79,8 @@ def _derivatives(rows: Rows, scores: Floats) -> tuple[Floats, Floats]:
     if rows.kind == "logistic":  # This form keeps the digits of a probability near one.
         return (1 - 2 * y) * expit((1 - 2 * y) * z), expit(z) * expit(-z)
     if rows.kind == "huber":
-        curvature = np.where(abs(z - y) <= rows.threshold, 2.0, LEAST_CURVATURE)
-        return 2 * (z - y).clip(-rows.threshold, rows.threshold), curvature
+        t, factor = rows.threshold, 2 / min(rows.threshold, 1)
+        return factor * (z - y).clip(-t, t), factor * np.where(abs(z - y) <= t, 1, LEAST_CURVATURE)
     if rows.kind == "gamma":
         return 1 - y * np.exp(-z), y * np.exp(-z)
     return np.exp(z) - y, np.exp(z)

@@ -15,7 +15,8 @@ from formulations.program import Floats
 from validation import verify, verify_prox
 from validation.verification.estimators import verify_answer
 from validation.verification.inputs import Answer, Data
-from validation.verification.paths import OraclePenalty
+from validation.verification.paths import network_of
+from validation.verification.penalty import by_oracle, check_paths
 from validation.verification.report import ORACLE_ERROR, Check, Report
 
 ROUTES = ("cold", "warm", "path", "loose", "cut short")
@@ -101,13 +102,14 @@ class ProxCase:
         """Verify the prox, the paths of its result, and the value and dual norm of its input."""
         penalty, u, w = self.penalty, self.u, self.solve()
         report = verify_prox(penalty, u, self.alpha, w, positive=self.positive)
-        oracle = OraclePenalty.like(penalty)
+        network, (of_u, of_w) = network_of(penalty), np.abs([u, w] if penalty.convex else np.sign([u, w]))
+        value, names = by_oracle(network, of_w), range(len(u))
         checks = [
-            _same("value", penalty.value(u), oracle.value(u)),
-            oracle.check_paths(w, penalty.paths(w), ORACLE_ERROR),
+            _same("value", penalty.value(u), by_oracle(network, of_u)),
+            check_paths(network, of_w, penalty.paths(w), value, ORACLE_ERROR, names),
         ]
         if penalty.convex:
-            dual_norm = formulations.psi_dual_norm(oracle.graph, u).solve().objective
+            dual_norm = formulations.psi_dual_norm(network.for_oracle, u).solve().objective
             checks.append(_same("dual norm", penalty.dual_norm(u), dual_norm))
         if time_fit:
             report = _timed(report, self.solve)

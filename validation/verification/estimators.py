@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from formulations.names import column_names, positions
 from validation.verification import kinds
-from validation.verification.inputs import Answer, Data, check_tol, column_labels
-from validation.verification.metag import MeTaGStatement
-from validation.verification.pathfit import PathStatement
-from validation.verification.report import Report
+from validation.verification.evidence import Standard
+from validation.verification.inputs import Answer, Data, check_size, check_tol, with_columns
+from validation.verification.metag import verify_metag
+from validation.verification.pathfit import verify_path_fit
+from validation.verification.report import BOUND_CHECK, ORACLE_CHECK, Report
 from validation.verification.tasks import read_tasks
 from validation.verification.tasktree import verify_task_tree
 
@@ -31,15 +33,17 @@ def verify(
     tol: float | None = None,
     time_fit: bool = False,
     force: bool = False,
+    evidence: str = "auto",
 ) -> Report:
-    """Check a fitted estimator against the oracle.
+    """Check a fitted estimator.
 
-    The objective is recomputed from the data and compared with the oracle's optimum. What the
-    model says of itself is checked too: `objective_`, that `dual_gap_` bounds the error, and that
+    The objective is recomputed from the data and compared with the oracle's optimum or, on a large
+    problem, with a lower bound that is checked here. What the model says of itself is checked too:
+    `objective_`, that `dual_gap_` bounds the error, and that
     `components_`, `groups_` or `paths_` match `coef_`.
 
-    A cross-validated model is checked at the parameters it chose, and a task tree given the tree it
-    chose. A fit with phi is checked to be a local solution; if it is small, the report also gives
+    Any value that the library chose is taken as given, and so is the tree of a task tree.
+    A fit with phi is checked to be a local solution; if it is small, the report also gives
     its distance to the global one.
 
     Parameters
@@ -54,7 +58,9 @@ def verify(
     time_fit : bool
         Whether to fit a clone of `model` as well, and report the time as `fit_time`.
     force : bool
-        Whether to go on with a problem that is over the oracle's size limit.
+        Whether the oracle may be asked about a problem that is over its size limit.
+    evidence : {"auto", "oracle", "bound"}
+        By default the quicker is used, and then the other if the first leaves the verdict open.
 
     Returns
     -------
@@ -63,26 +69,27 @@ def verify(
     Raises
     ------
     ValueError
-        If the problem is too large for the oracle.
+        If only the oracle can decide, as for phi and task trees, and the problem is too large.
     formulations.OracleError
-        If the oracle's solver fails.
+        If only the oracle can decide, and its solver fails.
     """
     kinds.check_kind(model)
     check_is_fitted(model)
-    data, labels = Data(X, y, tasks, sample_weight, offset), column_labels(X)
+    data = Data(X, y, tasks, sample_weight, offset)
     if data.shape[1] != model.n_features_in_:
         raise ValueError(
             f"X has {data.shape[1]} columns, but fit was given {model.n_features_in_}."
         )
     # scikit-learn's convention: the attribute exists only after a fit on named columns.
-    if labels and hasattr(model, "feature_names_in_") and labels != list(model.feature_names_in_):
-        raise ValueError("X must have the columns that fit was given, in the same order.")
-    report = verify_answer(model, data, kinds.answer_of(model), tol, force)
+    if (labels := column_names(X)) and hasattr(model, "feature_names_in_"):
+        order = positions("The columns of X", labels, list(model.feature_names_in_))
+        data = replace(data, X=with_columns(X, order))
+    report = verify_answer(model, data, kinds.answer_of(model), tol, force, evidence)
     if not time_fit:
         return report
     given = {"tasks": tasks, "sample_weight": sample_weight, "offset": offset}
     fresh, start = clone(model), time.perf_counter()
-    fresh.fit(X, y, **{name: value for name, value in given.items() if value is not None})
+    fresh.fit(data.X, y, **{name: value for name, value in given.items() if value is not None})
     return replace(report, fit_time=time.perf_counter() - start)
 
 
@@ -98,25 +105,29 @@ def verify_coef(
     intercept: ArrayLike | None = None,
     tol: float = 1e-6,
     force: bool = False,
+    evidence: str = "auto",
 ) -> Report:
-    """Check coefficients from other software against the oracle.
+    """Check coefficients from other software, and say what is wrong if they are not optimal.
 
     Parameters
     ----------
     model : estimator
-        A MeTaG or path-coding regressor or classifier whose parameters state the problem. It need
-        not be fitted.
+        A MeTaG or path-coding estimator whose parameters state the problem, alpha included. It
+        need not be fitted.
     X, y, tasks, sample_weight, offset
         What `model.fit` would be given.
     coef : array-like
         In the shape of `model.coef_`, with tasks and classes in sorted order. For MeTaG it may
-        instead hold the components, with shape (n_levels, n_tasks, n_features).
+        instead hold the components, with shape (n_levels, n_tasks, n_features). The labels of a
+        Series, a data frame or a dictionary are matched to the features and tasks by name.
     intercept : array-like, optional
         In the shape of `model.intercept_`. Needed exactly when `model.fit_intercept` is set.
     tol : float
         The largest relative difference between objectives that passes.
     force : bool
-        Whether to go on with a problem that is over the oracle's size limit.
+        Whether the oracle may be asked about a problem that is over its size limit.
+    evidence : {"auto", "oracle", "bound"}
+        By default the quicker is used, and then the other if the first leaves the verdict open.
 
     Returns
     -------
@@ -125,36 +136,41 @@ def verify_coef(
     kinds.check_kind(model)
     if isinstance(model, kinds.TREES + kinds.CROSS_VALIDATED):
         raise TypeError(f"model must state one problem, with an alpha; got {type(model).__name__}.")
+    if model.alpha is None:
+        raise ValueError(
+            "model leaves alpha open, so it states no problem to check against. Give it the alpha "
+            "that the coefficients were fitted with, and standardize=True if that applies."
+        )
     if (intercept is not None) != kinds.fits_intercept(model):
         raise ValueError("intercept must be given if model.fit_intercept is set, and only then.")
-    coef, components = np.asarray(coef), None
-    if coef.ndim == 3 and isinstance(model, kinds.METAG):
-        components, coef = coef, coef.sum(axis=0)
-    intercept = np.zeros(coef.shape[:-1]) if intercept is None else intercept
+    data, components = Data(X, y, tasks, sample_weight, offset), None
+    if np.ndim(coef) == 3 and isinstance(model, kinds.METAG):
+        components, coef = np.asarray(coef), np.sum(coef, axis=0)
     answer = Answer(coef, intercept, components_=components)
-    return verify_answer(model, Data(X, y, tasks, sample_weight, offset), answer, tol, force)
+    return verify_answer(model, data, answer, tol, force, evidence)
 
 
 def verify_answer(
-    model: Any, data: Data, answer: Answer, tol: float | None = None, force: bool = False
+    model: Any,
+    data: Data,
+    answer: Answer,
+    tol: float | None = None,
+    force: bool = False,
+    evidence: str = "auto",
 ) -> Report:
     """Check an answer to the problem that `model` and `data` state."""
     if tol is None:
         tol = 1e-4 if kinds.uses_spg(model) else 1e-6
     check_tol(tol)
-    if not kinds.fits_intercept(model) and np.any(answer.intercept_):
-        raise ValueError("The model has intercepts although fit_intercept is False.")
+    if evidence not in ("auto", ORACLE_CHECK, BOUND_CHECK):
+        raise ValueError(f"evidence must be 'auto', 'oracle' or 'bound', got {evidence!r}.")
     if isinstance(model, kinds.TREES):
-        return verify_task_tree(model, read_tasks(model, data, answer, force), tol, force)
-    report = statement(model, data, answer, force).verify(answer, tol)
+        if evidence == BOUND_CHECK:
+            raise ValueError("Only the oracle can check a task tree.")
+        check_size(force, {"entries of the design matrix": np.size(data.targets()) * data.shape[1]})
+        return verify_task_tree(model, read_tasks(model, data, answer), tol, force)
+    check = verify_metag if isinstance(model, kinds.METAG) else verify_path_fit
+    report = check(model, data, answer, Standard(tol, evidence, force))
     if report.objective_difference > tol and model.tol > tol and not np.isnan(answer.objective_):
-        return replace(report, notes=(*report.notes, LOOSE_NOTE))
+        return report.extended([], [LOOSE_NOTE])
     return report
-
-
-def statement(
-    model: Any, data: Data, answer: Answer, force: bool
-) -> MeTaGStatement | PathStatement:
-    """The problem of a MeTaG or path-coding model, with the labels that `answer` goes by."""
-    kind = MeTaGStatement if isinstance(model, kinds.METAG) else PathStatement
-    return kind(model, data, answer, force)

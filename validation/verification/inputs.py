@@ -1,6 +1,5 @@
 """A second reading of an estimator's input and output, which shares no code with its own."""
 
-import datetime
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -10,6 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from formulations.losses import tied_times
+from formulations.names import (
+    check_event_name,
+    check_row_order,
+    column_names,
+    number_labels,
+    plain_label,
+    plain_labels,
+)
 from formulations.program import Floats, check_non_negative, finite_array
 
 # At these sizes the oracle takes minutes, and its time grows with about their cube.
@@ -22,14 +30,22 @@ LIMITS = {
 }
 
 
+# Up to these sizes it takes about a second, and is asked first.
+QUICK = {
+    "entries of the design matrix": 30_000,
+    "coefficients": 400,
+    "entries of pairwise differences": 10_000,
+    "arcs and nodes": 5_000,
+}
+
+
 def check_size(force: bool, sizes: dict[str, int]) -> None:
     """Refuse a problem that is too large for the oracle, before anything is built."""
     for what, size in sizes.items():
         if size > LIMITS[what] and not force:
             raise ValueError(
                 f"The problem is too large for the oracle: it has {size:,} {what}, and the limit "
-                f"is {LIMITS[what]:,}. Verify a part of it and rely on dual_gap_ for the whole, "
-                "or pass force=True and wait."
+                f"is {LIMITS[what]:,}. Pass force=True and wait."
             )
 
 
@@ -65,12 +81,20 @@ class Data:
     tasks: Any = None
     sample_weight: ArrayLike | None = None
     offset: ArrayLike | None = None
+    names: list[Any] | None = None  # What a report calls the columns, if X does not say.
+
+    def __post_init__(self) -> None:
+        check_row_order(**vars(self))
+
+    @property
+    def feature_names(self) -> list[Any]:
+        return self.names or column_names(self.X) or list(range(self.shape[1]))
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of X."""
         shape = np.shape(self.X) if _frame(self.X) is None else _frame(self.X).shape
-        if len(shape) != 2 or not all(shape):
+        if len(shape) != 2 or not shape[0]:
             raise ValueError(f"X must be a table with rows and columns, but has shape {shape}.")
         return shape
 
@@ -93,7 +117,9 @@ class Data:
         if len(columns) != 2 or not flags:
             raise ValueError("y must have two columns: an event flag of 0 or 1, and a time.")
         flag = max(flags, key=lambda k: isinstance(columns[k][0], bool | np.bool_))
-        return finite_array("y", np.c_[columns[flag], columns[1 - flag]], (None, 2))
+        check_event_name((y.dtype.names or column_labels(self.y) or ["event"] * 2)[flag])
+        times = finite_array("y", np.array(list(columns[1 - flag])), (None,))
+        return np.c_[columns[flag].astype(float), tied_times(times)]
 
     def weights(self) -> Floats:
         """The sample weights, which are one by default."""
@@ -105,12 +131,10 @@ class Data:
             raise ValueError("sample_weight is zero in every row.")
         return weights
 
-    def offsets(self, loss: str) -> Floats:
+    def offsets(self) -> Floats:
         """The offsets of the scores, which are zero by default."""
         if self.offset is None:
             return np.zeros(self.shape[0])
-        if loss in ("logistic", "multinomial"):
-            raise ValueError("offset was given, but a classifier takes none.")
         return finite_array("offset", self.offset, self.shape[:1])
 
 
@@ -123,6 +147,11 @@ def _frame(X: Any) -> Any:
 def column_labels(X: Any) -> list[Any] | None:
     """The labels of a data frame's columns."""
     return None if (frame := _frame(X)) is None else list(frame.columns)
+
+
+def with_columns(X: Any, order: NDArray[np.intp]) -> Any:
+    """A data frame with its columns in this order."""
+    return X if np.all(np.diff(order) == 1) else _frame(X)[:, order.tolist()].to_native()
 
 
 def column_position(X: Any, column: Any) -> int:
@@ -138,46 +167,43 @@ def column_position(X: Any, column: Any) -> int:
 def read_column(X: Any, position: int) -> Any:
     """One column, with its own type."""
     if (frame := _frame(X)) is not None:
-        return frame[:, position].to_list()
+        return frame[:, position].to_native()
     if sparse.issparse(X):
         return sparse.csc_array(X)[:, [position]].toarray()[:, 0]
     return np.asarray(X, dtype=object)[:, position]
 
 
+def declared_levels(column: Any) -> list[Any] | None:
+    """The levels of a categorical column that gives them an order."""
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    if not isinstance(series, nw.Series) or series.dtype not in (nw.Categorical, nw.Enum):
+        return None
+    if series.implementation.is_polars() and series.dtype == nw.Categorical:  # Its order is chance.
+        return sorted(set(series.to_list()))
+    return plain_labels(series.cat.get_categories().to_list())
+
+
 def read_numbers(X: Any, positions: NDArray[np.intp]) -> Floats:
     """Some columns as a dense array of finite floats."""
-    if (frame := _frame(X)) is not None:
-        names, columns = frame.columns, list(frame.iter_columns())
-        return np.column_stack(
-            [finite_array(f"X[{names[j]!r}]", columns[j].to_numpy(), (None,)) for j in positions]
-        )
-    table = X.toarray() if sparse.issparse(X) else np.asarray(X)
-    return finite_array("X", table[:, positions], (None, None))
+    if (frame := _frame(X)) is None:
+        table = X.toarray() if sparse.issparse(X) else np.asarray(X)
+        whole = np.array_equal(positions, np.arange(table.shape[1]))
+        return finite_array("X", table if whole else table[:, positions], (None, None))
+    frame = frame[:, positions.tolist()]
+    for name, kind in frame.schema.items():
+        if kind.is_temporal() or kind in (nw.Categorical, nw.Enum, nw.String):
+            raise ValueError(f"X must hold numbers, but its column {name!r} is of type {kind}.")
+    return finite_array("X", frame.to_numpy(), (None, None))
 
 
-def as_labels(values: Any) -> list[Any]:
-    """Labels as Python values that are equal when they mean the same, whatever held them."""
-    series = nw.from_native(values, series_only=True, pass_through=True)
-    if isinstance(series, nw.Series):
-        values = series.to_list()
-    elif not isinstance(values, list | tuple):
-        values = np.asarray(values)
-        if values.ndim != 1:
-            raise ValueError(f"Labels must be a vector, got shape {values.shape}.")
-    return [_plain(label) for label in values]
-
-
-def _plain(label: Any) -> Any:
-    if isinstance(label, datetime.datetime) and label.tzinfo is not None:
-        label = label.astimezone(datetime.UTC).replace(tzinfo=None)
-    if isinstance(label, datetime.date):
-        label = label.isoformat()  # Numpy would drop the nanoseconds of a pandas timestamp.
-        return np.datetime64(label, "ns")
-    if isinstance(label, np.datetime64):
-        return label.astype("datetime64[ns]")
-    if isinstance(label, np.timedelta64 | datetime.timedelta):
-        return np.timedelta64(label).astype("timedelta64[ns]")
-    return label.item() if isinstance(label, np.generic) else label
+def read_matrix(X: Any) -> Any:
+    """All columns as finite floats, which stay sparse if they are."""
+    if not sparse.issparse(X):
+        return read_numbers(X, np.arange(Data(X, None).shape[1]))
+    X = sparse.csr_array(X, dtype=float, copy=True)
+    X.sum_duplicates()
+    finite_array("X", X.data, (None,))
+    return X
 
 
 def label_numbers(what: str, row_labels: list[Any], labels: list[Any]) -> NDArray[np.intp]:
@@ -192,15 +218,14 @@ def label_numbers(what: str, row_labels: list[Any], labels: list[Any]) -> NDArra
 
 
 def encode_classes(
-    class_weight: Any, classes: Any, y: np.ndarray, weights: Floats
-) -> tuple[Floats, Floats]:
-    """Number the classes, by default in sorted order, and weight each row by its class too."""
-    row_labels = as_labels(y)
-    classes = sorted(set(row_labels)) if classes is None else as_labels(classes)
-    codes = label_numbers("classes", row_labels, classes)
+    class_weight: Any, classes: Any, y: Any, weights: Floats
+) -> tuple[list[Any], Floats, Floats]:
+    """Return the classes, by default in sorted order, each row's number, and its whole weight."""
+    classes = number_labels("y", y)[0] if classes is None else plain_labels(classes)
+    codes = label_numbers("classes", plain_labels(y), classes)
     if isinstance(class_weight, str):
         factors = weights.sum() / (len(classes) * np.bincount(codes, weights))
     else:
-        given = {_plain(label): factor for label, factor in (class_weight or {}).items()}
+        given = {plain_label(label): factor for label, factor in (class_weight or {}).items()}
         factors = np.array([given.get(label, 1.0) for label in classes])
-    return codes.astype(float), weights * factors[codes]
+    return classes, codes.astype(float), weights * factors[codes]

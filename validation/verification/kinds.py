@@ -1,11 +1,16 @@
 """Which estimator is which, and where each keeps its settings and its answer."""
 
-from typing import Any
+from numbers import Integral, Real
+from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn.base import is_classifier
 
 import fastpath
+from fastpath._shared.losses import Huber
+from formulations.losses import read_loss
 from validation.verification.inputs import Answer
+from validation.verification.losses import Loss
 
 METAG_CV = (fastpath.MeTaGRegressorCV, fastpath.MeTaGClassifierCV)
 METAG = (fastpath.MeTaGRegressor, fastpath.MeTaGClassifier, *METAG_CV)
@@ -31,11 +36,55 @@ def check_kind(model: object) -> None:
         )
 
 
-def loss_of(model: Any) -> str:
-    """The name of the loss. With more than two classes, "logistic" stands for multinomial."""
+class Settings(NamedTuple):
+    """The values that a fit used, whether the user gave them or the library chose them."""
+
+    alpha: float
+    l2: float
+    gamma: float
+    intercept_l2: float
+    feature_alpha: float
+    standardize: bool
+
+
+def settings_of(model: Any) -> Settings:
+    """Take each value from the parameters if it is there, and else from what the fit recorded."""
+    given = model.get_params(deep=False)
+
+    def setting(name: str) -> float:
+        if isinstance(given.get(name), Real):
+            return float(given[name])
+        # With a refit, `l2_` is the refit's.
+        return float(getattr(model, "shrunk_l2_" if name == "l2" and given.get("refit") else f"{name}_"))
+
+    alphas = given.get("alphas", given.get("alpha"))
+    is_chosen = alphas is None or ("alphas" in given and isinstance(alphas, Integral))
+    standardize = given.get("standardize", False)
+    is_metag = isinstance(model, METAG)
+    feature_alpha = setting("feature_alpha") if "feature_graph" in given else 0.0
+    has_paths = not is_metag or (feature_alpha > 0 and model.feature_graph is not None)
+    return Settings(
+        setting("alpha"),
+        setting("l2"),
+        setting("gamma") if has_paths else 0.0,
+        setting("intercept_l2") if is_metag and model.fit_intercept else 0.0,
+        feature_alpha,
+        is_chosen if standardize == "auto" else bool(standardize),
+    )
+
+
+def loss_of(model: Any) -> tuple[str, float]:
+    """The loss's name and threshold. With more than two classes, "logistic" means multinomial."""
     if isinstance(model, COX):
-        return "cox"
-    return "logistic" if is_classifier(model) and not isinstance(model, METAG) else model.loss
+        return "cox", np.inf
+    if is_classifier(model) and not isinstance(model, METAG):
+        return "logistic", np.inf
+    return read_loss(model.loss if isinstance(model.loss, str | Huber) else model.loss.name)
+
+
+def loss_parameter(loss: Loss) -> Any:
+    """The `loss` of a regressor."""
+    return Huber(loss.threshold) if loss.name == "huber" else loss.name
 
 
 def uses_spg(model: Any) -> bool:
@@ -65,12 +114,14 @@ def answer_of(model: Any) -> Answer:
             "groups_": model.groups_,
             "tasks_": model.tasks_,
         }
-    coef, intercept = model.coef_, 0.0 if isinstance(model, COX) else model.intercept_
+    if isinstance(model, METAG) and settings_of(model).feature_alpha:
+        structure |= {"paths_": model.paths_, "dag_": model.dag_}
+    coef, intercept = model.coef_, None if isinstance(model, COX) else model.intercept_
     if isinstance(model, PATH_CODING) and model.refit:
         structure["refit"] = Answer(coef, intercept)
         coef, intercept = (
             model.shrunk_coef_,
-            0.0 if isinstance(model, COX) else model.shrunk_intercept_,
+            None if isinstance(model, COX) else model.shrunk_intercept_,
         )
     return Answer(
         coef,

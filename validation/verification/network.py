@@ -1,4 +1,4 @@
-"""The graph of a path-coding model and each node's column, worked out from what the user gave."""
+"""A model's graph of features and each node's column, worked out from what the user gave."""
 
 from typing import Any, NamedTuple
 
@@ -6,66 +6,93 @@ import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
-from formulations import PathGraph
-from validation.verification.inputs import Data, column_labels, column_position
+from formulations.graph import read_costs
+from formulations.names import as_text, check_distinct, positions
+from validation.verification.longest_paths import Network
 from validation.verification.report import Check
 
 
 class NodeLayout(NamedTuple):
     """The nodes that have data, in order, and the arcs among them."""
 
-    columns: NDArray[np.intp]  # The column of X that belongs to each node.
-    edges: NDArray[np.intp]
-    costs: dict[str, Any]
+    columns: NDArray[np.intp]  # The column that belongs to each node.
+    network: Network
     checks: tuple[Check, ...]
 
-    def graph(self, gamma: float) -> PathGraph:
-        return PathGraph(self.edges, len(self.columns), gamma, **self.costs)
 
+def read_network(
+    graph: Any,
+    labels: list[Any] | None,
+    n_columns: int,
+    gamma: float,
+    costs: dict[str, Any],
+    fitted_dag: Any,
+    *,
+    reorient: bool = False,
+    add_nodes: bool = False,
+) -> NodeLayout:
+    """Match nodes to columns by name if the graph has names, and otherwise in order.
 
-def read_network(model: Any, data: Data, fitted_dag: Any) -> NodeLayout:
-    """Match nodes to columns by name if they have names in common, and otherwise in order.
-
-    Only the directions are taken from `fitted_dag`, and only if the model may choose them.
+    Only the directions are taken from `fitted_dag`, and only if the model may choose them. With
+    `add_nodes`, a column that is no node becomes one without arcs.
     """
-    covariates = np.array([] if model.covariates is None else model.covariates, object).ravel()
-    taken = [column_position(data.X, column) for column in covariates]
-    columns, labels = np.delete(np.arange(data.shape[1]), taken), column_labels(data.X)
-    names, n_nodes, edges, is_directed = _given_graph(model.dag, len(columns))
-    present = np.ones(n_nodes, dtype=bool)
-    position = {} if labels is None else {_text(labels[j]): j for j in columns}
-    if names is not None and not position.keys().isdisjoint(map(_text, names)):
-        if unknown := position.keys() - set(map(_text, names)):
-            raise ValueError(f"The column {min(unknown)!r} of X is no node and no covariate.")
-        present = np.array([_text(name) in position for name in names])
-        columns = np.array([position[_text(name)] for name in names if _text(name) in position])
-    elif len(columns) != n_nodes:
-        raise ValueError(f"X has {len(columns)} columns for the dag's {n_nodes} nodes.")
-
+    names, n_nodes, edges, is_directed = _given_graph(graph, n_columns)
+    if names is not None and labels is not None and add_nodes:
+        known = set(map(as_text, names))
+        names += [label for label in labels if as_text(label) not in known]
+        check_distinct("The nodes and the columns of X", [as_text(name) for name in names])
+        n_nodes = len(names)
+    present, columns = _match(names, n_nodes, labels, n_columns)
+    every = names or range(n_nodes)
+    arc_names = [(every[tail], every[head]) for tail, head in edges.tolist()]
     inside = present[edges[:, 0]] & present[edges[:, 1]]
-    edges = (np.cumsum(present) - 1)[edges[inside]]
-    costs = {
-        "start_costs": _subset(model.start_costs, present),
-        "arc_costs": _subset(model.arc_costs, inside),
-        "stop_costs": _subset(model.stop_costs, present),
-    }
-    if fitted_dag is None:
-        if not is_directed:
-            raise ValueError("The model's graph is undirected: give it the DAG to check against.")
-        return NodeLayout(columns, edges, costs, ())
+    start_costs = read_costs("start_costs", costs.get("start_costs"), gamma, every)[present]
+    arc_costs = read_costs("arc_costs", costs.get("arc_costs"), 1.0, arc_names)[inside]
+    stop_costs = read_costs("stop_costs", costs.get("stop_costs"), 1.0, every)[present]
+    edges, checks = (np.cumsum(present) - 1)[edges[inside]], []
+    if fitted_dag is not None:
+        own_names = names and [names[j] for j in np.flatnonzero(present)]
+        checks.append(_follow(fitted_dag, edges, own_names, n_columns, not is_directed or reorient))
+    elif not is_directed:
+        raise ValueError("The model's graph is undirected: give it the DAG to check against.")
+    return NodeLayout(columns, Network(edges, start_costs, arc_costs, stop_costs), tuple(checks))
 
+
+def _match(
+    names: list[Any] | None, n_nodes: int, labels: list[Any] | None, n_columns: int
+) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
+    """Which nodes have a column, and those columns."""
+    if names is None or (labels is None and n_nodes == 1):
+        if n_columns != n_nodes:
+            raise ValueError(f"X has {n_columns} columns for the graph's {n_nodes} nodes.")
+        return np.ones(n_nodes, dtype=bool), np.arange(n_columns)
+    if labels is None:
+        raise ValueError(
+            "The graph's nodes have names, but the columns of X have none, so their order is "
+            "unknown. Pass a data frame, such as pd.DataFrame(X, columns=dag.names)."
+        )
+    nodes = positions("The graph's nodes", names, labels, spare=True)
+    if len(set(nodes)) < n_columns:
+        raise ValueError("Two columns of X have the same name.")
+    return np.isin(np.arange(n_nodes), nodes), np.argsort(nodes)
+
+
+def _follow(
+    fitted_dag: Any, edges: NDArray[np.intp], names: list[Any] | None, n_nodes: int, may_turn: bool
+) -> Check:
+    """Turn `edges` as the fitted graph has them, if they may be, and check that it is the same."""
+    same = fitted_dag.n_nodes == n_nodes
+    if names is not None:
+        same &= list(map(as_text, fitted_dag.names or ())) == list(map(as_text, names))
     fitted_arcs = set(map(tuple, fitted_dag.edges.tolist()))
-    may_turn = not is_directed or model.reorient
     if may_turn:
         turned = [(head, tail) in fitted_arcs for tail, head in edges.tolist()]
         edges[turned] = edges[turned, ::-1]
-    same = fitted_arcs == set(map(tuple, edges.tolist())) and fitted_dag.n_nodes == len(columns)
-    if names is not None:
-        same &= list(fitted_dag.names or ()) == [names[j] for j in np.flatnonzero(present)]
-    detail = f"it is {'' if same else 'not '}{'an orientation of ' * may_turn}the given graph"
+    same &= fitted_arcs == set(map(tuple, edges.tolist()))
     if not same and not nx.is_directed_acyclic_graph(nx.DiGraph(edges.tolist())):
         edges.sort(axis=1)  # The check has failed, and any directions will do for the rest.
-    return NodeLayout(columns, edges, costs, (Check("dag_", same, detail),))
+    detail = f"it is {'' if same else 'not '}{'an orientation of ' * may_turn}the given graph"
+    return Check("dag_", same, detail)
 
 
 def _given_graph(dag: Any, n_columns: int) -> tuple[list[Any] | None, int, NDArray[np.intp], bool]:
@@ -79,12 +106,3 @@ def _given_graph(dag: Any, n_columns: int) -> tuple[list[Any] | None, int, NDArr
     number = dict(zip(names or ids, ids, strict=True))
     pairs = dict.fromkeys((number[u], number[v]) for u, v in dag.edges() if u != v)
     return names, len(dag), np.array(list(pairs), dtype=np.intp).reshape(-1, 2), dag.is_directed()
-
-
-def _subset(costs: Any, kept: NDArray[np.bool_]) -> Any:
-    return np.asarray(costs)[kept] if np.shape(costs) == kept.shape else costs
-
-
-def _text(label: Any) -> str:
-    """A name as text, in which form 7157 and "7157" agree."""
-    return str(tuple(map(_text, label))) if isinstance(label, tuple) else str(label)

@@ -1,73 +1,30 @@
-"""Path penalties as the oracle sees them, and verifying their proximal operators."""
-
-from typing import Any, Self
+"""Verifying the proximal operator of a path penalty."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 import fastpath
 import formulations
-from formulations import PathGraph
+from formulations.graph import in_order
+from formulations.names import entry_names
 from formulations.program import Floats, finite_array
 from validation.verification.inputs import check_size, check_tol
-from validation.verification.report import ORACLE_ERROR, Check, Point, Report, compare
+from validation.verification.longest_paths import Network
+from validation.verification.penalty import by_oracle
+from validation.verification.report import Check, Point, Report, compare
 
 
-class OraclePenalty:
-    """Psi or phi on a graph, with the values that have been asked for."""
-
-    def __init__(self, graph: PathGraph, convex: bool) -> None:
-        self.graph, self.convex = graph, convex
-        self.name = "psi" if convex else "phi"
-        self._values: dict[bytes, float] = {}
-
-    @classmethod
-    def like(cls, penalty: fastpath.PathPenalty, force: bool = False) -> Self:
-        """The oracle's version of a `PathPenalty`."""
-        check_size(force, {"arcs and nodes": penalty.dag.n_arcs + penalty.dag.n_nodes})
-        graph = PathGraph(
-            penalty.dag,
-            gamma=penalty.gamma,
-            start_costs=penalty.start_costs,
-            arc_costs=penalty.arc_costs,
-            stop_costs=penalty.stop_costs,
-        )
-        return cls(graph, penalty.convex)
-
-    def demand(self, w: Floats) -> Floats:
-        """The flow that `w` needs through each node."""
-        return np.abs(w) if self.convex else (w != 0).astype(float)
-
-    def value(self, w: Floats) -> float:
-        """Psi or phi, by Proposition 2 or 1."""
-        if (key := self.demand(w).tobytes()) not in self._values:
-            form = formulations.psi_flow if self.convex else formulations.phi_flow
-            self._values[key] = form(self.graph, w).solve().objective
-        return self._values[key]
-
-    def term(self, alpha: float, W: Floats) -> float:
-        """Alpha times the rows' penalties. What is forbidden stays so when alpha is zero."""
-        total = sum(self.value(w) for w in W)
-        return alpha * total if total < np.inf else total
-
-    def check_paths(self, w: Floats, paths: Any, tol: float) -> Check:
-        """The paths are allowed, cover `w`, and together cost no more than the penalty."""
-        shortfall, cost = self.demand(w), 0.0
-        for nodes, weight in paths:
-            shortfall[list(nodes)] -= weight
-            cost += weight * self.graph.path_cost(nodes)
-        if shortfall.max() > ORACLE_ERROR * self.demand(w).max():
-            return Check("paths_", False, f"they do not cover node {shortfall.argmax()}")
-        value = self.value(w)
-        detail = (
-            f"{len(paths)} paths cover the coefficients for {cost:.8g}; {self.name} is {value:.8g}"
-        )
-        return Check("paths_", bool(cost <= value or cost <= value * (1 + tol)), detail)
+def network_of(penalty: fastpath.PathPenalty) -> Network:
+    """The graph and the costs of a `PathPenalty`."""
+    return Network(penalty.dag.edges, penalty.start_costs, penalty.arc_costs, penalty.stop_costs)
 
 
-def check_signs(w: Floats) -> Check:
-    """No coefficient is negative."""
-    return Check("positive", bool(w.min() >= 0), f"the least coefficient is {w.min():.3g}")
+def check_signs(change: float, tol: float, least: float) -> Check:
+    """Negative coefficients matter if making them zero changes the objective by over `tol`."""
+    detail = f"the least coefficient is {least:.3g}"
+    if least < 0:
+        detail += f", and zero in place of all negative ones changes the objective by {change:.1e}"
+    return Check("positive", bool(least >= 0 or change <= tol), detail)
 
 
 def verify_prox(
@@ -91,7 +48,7 @@ def verify_prox(
     u : array-like of shape (n_nodes,)
     alpha : float
     w : array-like of shape (n_nodes,)
-        The result to check.
+        The result to check. It and `u` are matched to the nodes by name if they have labels.
     positive : bool
         Whether `w` must be non-negative.
     tol : float
@@ -114,18 +71,32 @@ def verify_prox(
     if not isinstance(penalty, fastpath.PathPenalty):
         raise TypeError(f"penalty must be a fastpath.PathPenalty, got {type(penalty).__name__}.")
     check_tol(tol)
-    n_nodes = penalty.dag.n_nodes
-    u, w = finite_array("u", u, (n_nodes,)), finite_array("w", w, (n_nodes,))
-    oracle = OraclePenalty.like(penalty, force)
-    prox = formulations.psi_prox if oracle.convex else formulations.phi_prox
-    program = prox(oracle.graph, u, alpha, positive=positive)
-    solution = program.solve()
+    n_nodes, convex, network = penalty.dag.n_nodes, penalty.convex, network_of(penalty)
+    check_size(force, {"arcs and nodes": penalty.dag.n_arcs + n_nodes})
+    names = penalty.dag.names or range(n_nodes)
+    if (labels := entry_names(u)) and entry_names(w) is None:  # It is in the order of u.
+        w = dict(zip(labels, finite_array("w", w, (len(labels),)), strict=True))
+    u = finite_array("u", in_order("u", u, names), (n_nodes,))
+    given = finite_array("w", in_order("w", w, names), (n_nodes,))
+    w = given.clip(0) if positive else given
+
+    def parts(w: Floats) -> Floats:
+        value = by_oracle(network, np.abs(w) if convex else np.sign(np.abs(w)))
+        # What is forbidden stays so when alpha is zero.
+        return np.array([0.5 * np.sum((u - w) ** 2), alpha * value if value < np.inf else value])
+
+    prox = formulations.psi_prox if convex else formulations.phi_prox
+    program = prox(network.for_oracle, u, alpha, positive=positive)
+    solution, terms, checks = program.solve(), parts(w), []
+    if positive:
+        change = np.abs(parts(given) - terms).sum() if given.min() < 0 else 0.0
+        checks.append(check_signs(change / (terms.sum() or 1.0), tol, given.min()))
     return compare(
-        f"{oracle.name} prox, {n_nodes} nodes, {penalty.dag.n_arcs} arcs",
-        Point(w, float(0.5 * np.sum((u - w) ** 2) + oracle.term(alpha, w[None]))),
+        f"{'psi' if convex else 'phi'} prox, {n_nodes} nodes, {penalty.dag.n_arcs} arcs",
+        Point(w, float(terms.sum())),
         Point(solution["coef"], solution.objective),
         program,
         solution,
         tol=tol,
-        checks=(check_signs(w),) if positive else (),
+        checks=tuple(checks),
     )

@@ -1,7 +1,8 @@
 """What a verification found, and the checks that every convex problem shares."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,8 +15,8 @@ RECOMPUTATION_ERROR = 1e-9
 # Relative errors mean nothing near zero, so they are measured against at least this share of
 # the objective's natural size.
 SMALLEST_SCALE = 1e-4
-# The name of the check that is about the oracle, and not about the solution under test.
-ORACLE_CHECK = "oracle"
+# The two kinds of evidence. A failed check of such a name is about it, and not about the solution.
+ORACLE_CHECK, BOUND_CHECK = "oracle", "bound"
 # Rounding huge coefficients moves the objective. The gap covers that, but `verify` is stricter.
 DIGITS_CHECK = "digits of objective_"
 
@@ -37,24 +38,30 @@ class Report:
     ok : bool
         Whether every check passed. This is also the report's truth value.
     verdict : {"OK", "FAILED", "UNDECIDED"}
-        "UNDECIDED" means that nothing is wrong with the solution, but that the oracle did worse
-        than it, and so cannot vouch for it.
+        "UNDECIDED" means that nothing was found wrong with the solution, but that the evidence is
+        too weak to vouch for it.
+    evidence : {"oracle", "bound"}
+        What the solution was compared with: the oracle's optimum, or a checked lower bound.
+    causes : tuple of str
+        What is wrong with a solution that is not optimal.
+    optimal_alpha : float
+        If the solution fails, but is optimal for another alpha, that alpha. Otherwise NaN.
     problem : str
         What was solved.
     checks : tuple of (name, passed, detail)
     objective : float
         The objective of the solution under test, recomputed from the data.
     oracle_objective : float
-        The optimal value. For a fit with phi, the best on the solution's own support.
+        The optimal value, or the lower bound. For a fit with phi, the best on the solution's own support.
     objective_difference : float
         `objective` less `oracle_objective`, relative to the larger.
     coef_difference : float
         The largest difference between coefficients, relative to the largest coefficient. It is no
-        part of the verdict, because an optimum need not be unique.
+        part of the verdict, because an optimum need not be unique. NaN if no other point was needed.
     dual_gap : float
         The gap that the solution claims, relative like `objective_difference`; NaN if none.
     oracle_time : float
-        Seconds in the oracle's solver, without cvxpy's modelling.
+        Seconds in the oracle's solver, without cvxpy's modelling, or on the bound.
     fit_time : float
         Seconds that fastpath took on the same problem; NaN unless `time_fit` was set.
     notes : tuple of str
@@ -75,6 +82,9 @@ class Report:
     fit_time: float = np.nan
     notes: tuple[str, ...] = ()
     global_difference: float = np.nan
+    evidence: str = ORACLE_CHECK
+    causes: tuple[str, ...] = ()
+    optimal_alpha: float = np.nan
 
     @property
     def ok(self) -> bool:
@@ -83,20 +93,26 @@ class Report:
     @property
     def verdict(self) -> str:
         failed = {check.name for check in self.checks if not check.passed}
-        return "FAILED" if failed - {ORACLE_CHECK} else "UNDECIDED" if failed else "OK"
+        return "FAILED" if failed - {ORACLE_CHECK, BOUND_CHECK} else "UNDECIDED" if failed else "OK"
+
+    def extended(self, checks: Iterable[Check], notes: Iterable[str] = ()) -> "Report":
+        """Return the report with more checks and notes."""
+        return replace(self, checks=(*self.checks, *checks), notes=(*self.notes, *notes))
 
     def __bool__(self) -> bool:
         return self.ok
 
     def __str__(self) -> str:
-        times = f"oracle {self.oracle_time:.3g} s"
+        source = "the oracle's optimum" if self.evidence == ORACLE_CHECK else "a checked lower bound"
+        times = f"{self.oracle_time:.3g} s"
         if np.isfinite(self.fit_time):
-            times += f", fastpath {self.fit_time:.3g} s"
+            times += f"; fastpath took {self.fit_time:.3g} s"
         lines = [
             f"{self.verdict}: {self.problem}",
-            f"  objective {self.objective:.10g}, oracle {self.oracle_objective:.10g}; "
-            f"coefficients differ by {self.coef_difference:.1e}; {times}",
+            f"  Objective: {self.objective:.10g}",
+            f"  Evidence: {source}, {self.oracle_objective:.10g} ({times})",
             *(f"  [{'ok' if ok else 'NO'}] {name}: {detail}" for name, ok, detail in self.checks),
+            *(f"  Cause: {cause}" for cause in self.causes),
             *(f"  Note: {note}" for note in self.notes),
         ]
         return "\n".join(lines)
@@ -121,55 +137,75 @@ class Claims(Protocol):
     def dual_gap_(self) -> float: ...
 
 
+class Evidence(NamedTuple):
+    """What is known of the optimum."""
+
+    kind: str
+    optimum: float  # The oracle's value, or a lower bound.
+    error: float
+    rival: Point | None  # A feasible point.
+    unit: float  # The objective's natural size.
+    seconds: float
+
+    @classmethod
+    def of_oracle(cls, program: Program, solution: Solution, rival: Point) -> "Evidence":
+        optimum, error, seconds = solution.objective, solution.error, solution.solve_time
+        return cls(ORACLE_CHECK, optimum, error, rival, program.unit, seconds)
+
+    def scale(self, objective: float) -> float:
+        """What differences from this objective are relative to."""
+        finite = objective if np.isfinite(objective) else 0.0
+        return max(abs(finite), abs(self.optimum), SMALLEST_SCALE * self.unit)
+
+
 def compare(
+    problem: str, candidate: Point, oracle: Point, program: Program, solution: Solution, **options: Any
+) -> Report:
+    """Judge `candidate` by the oracle's solution of `program`, with the options of `weigh`."""
+    return weigh(problem, candidate, Evidence.of_oracle(program, solution, oracle), **options)
+
+
+def weigh(
     problem: str,
     candidate: Point,
-    oracle: Point,
-    program: Program,
-    solution: Solution,
+    evidence: Evidence,
     *,
     tol: float,
     model: Claims | None = None,
     optimal: str = "optimal",
     checks: tuple[Check, ...] = (),
     notes: tuple[str, ...] = (),
+    at_least: float | None = None,
 ) -> Report:
-    """Judge `candidate`, and the `objective_` and `dual_gap_` that `model` claims for it."""
-    finite = candidate.objective if np.isfinite(candidate.objective) else 0.0
-    scale = max(abs(finite), abs(solution.objective), SMALLEST_SCALE * program.unit)
-    difference = (candidate.objective - solution.objective) / scale
-    allowed = tol + max(ORACLE_ERROR, solution.error / scale)
-    detail = f"the objectives differ by {difference:.1e}, and tol is {tol:.0e}"
+    """Judge `candidate`, and the `objective_` and `dual_gap_` that `model` claims for it.
+
+    Give `at_least` if the candidate's objective is known only from above.
+    """
+    scale, rival = evidence.scale(candidate.objective), evidence.rival
+    difference = (candidate.objective - evidence.optimum) / scale
+    # The rival is feasible, so the true error is at least this, however it was found.
+    least = candidate.objective if at_least is None else at_least
+    gain = max((least - rival.objective) / scale, 0.0) if rival else 0.0
+    own_error = ORACLE_ERROR if evidence.kind == ORACLE_CHECK else RECOMPUTATION_ERROR
+    allowed = tol + max(own_error, evidence.error / scale)
+    detail = f"its objective is {difference:.1e} above the {evidence.kind}'s, and tol is {tol:.0e}"
     found = [Check(optimal, bool(difference <= allowed), detail)]
     if difference < -allowed:
         detail = f"it is the worse of the two, by {-difference:.1e}, so it cannot vouch for this"
-        found = [Check(ORACLE_CHECK, False, f"{detail} solution")]
-    elif difference > allowed and (candidate.objective - oracle.objective) / scale <= tol:
-        detail = f"its own point has the objective {oracle.objective:.10g}, which is no better"
-        found = [Check(ORACLE_CHECK, False, detail)]
+        found = [Check(evidence.kind, False, f"{detail} solution")]
+    elif allowed < difference < np.inf and gain <= tol:
+        detail = f"it is {difference:.1e} lower, but no point was found that gains more than tol"
+        found = [Check(evidence.kind, False, detail)]
+    gap = np.nan if model is None else model.dual_gap_ / scale
+    if model is not None:
+        found += _check_claims(abs(model.objective_ - candidate.objective) / scale, gap, gain)
 
-    claimed, gap = (
-        (np.nan, np.nan) if model is None else (model.objective_, model.dual_gap_ / scale)
-    )
-    # The oracle's point is feasible, so the true error is at least this, however it was found.
-    gain = (candidate.objective - oracle.objective) / scale
-    if not np.isnan(claimed):
-        error = abs(claimed - candidate.objective) / scale
-        detail = f"it differs from the recomputed value by {error:.1e}"
-        if ORACLE_ERROR < error <= gap - max(gain, 0.0):
-            found.append(Check(DIGITS_CHECK, False, f"{detail}, which the gap covers"))
-        else:
-            found.append(Check("objective_", bool(error <= ORACLE_ERROR), detail))
-    if not np.isnan(gap):
-        holds = gap >= 0 and gain <= gap + RECOMPUTATION_ERROR
-        detail = f"it claims an error of at most {gap:.1e}, and the oracle gains {gain:.1e}"
-        detail += "" if holds else f", which is {gain - gap:.1e} more"
-        found.append(Check("dual_gap_", bool(holds), detail))
-
-    largest = max(np.abs(candidate.coef).max(), np.abs(oracle.coef).max())
-    # The oracle's zeros are not exact, so beside all-zero coefficients its noise is no error.
-    both_zero = not candidate.coef.any() and (found[0].passed or not largest)
-    coef_difference = 0.0 if both_zero else np.abs(candidate.coef - oracle.coef).max() / largest
+    coef_difference = np.nan
+    if rival:
+        largest = max(np.abs(candidate.coef).max(), np.abs(rival.coef).max())
+        # The oracle's zeros are not exact, so beside all-zero coefficients its noise is no error.
+        both_zero = not candidate.coef.any() and (found[0].passed or not largest)
+        coef_difference = 0.0 if both_zero else np.abs(candidate.coef - rival.coef).max() / largest
     if found[0].passed and coef_difference > 0.01:
         notes += (
             "The objectives agree but the coefficients do not: the optimum is flat or not unique.",
@@ -178,10 +214,26 @@ def compare(
         problem,
         (*found, *checks),
         candidate.objective,
-        solution.objective,
+        evidence.optimum,
         float(difference),
         float(coef_difference),
         float(gap),
-        solution.solve_time,
+        evidence.seconds,
         notes=notes,
+        evidence=evidence.kind,
     )
+
+
+def _check_claims(error: float, gap: float, gain: float) -> Iterator[Check]:
+    """Judge the error of `objective_`, and a gap against what a rival gains. All are relative."""
+    if not np.isnan(error):
+        detail = f"it differs from the recomputed value by {error:.1e}"
+        if ORACLE_ERROR < error <= gap - gain:
+            yield Check(DIGITS_CHECK, False, f"{detail}, which the gap covers")
+        else:
+            yield Check("objective_", bool(error <= ORACLE_ERROR), detail)
+    if not np.isnan(gap):
+        holds = gap >= 0 and gain <= gap + RECOMPUTATION_ERROR
+        detail = f"it claims an error of at most {gap:.1e}, and the best rival gains {gain:.1e}"
+        detail += "" if holds else f", which is {gain - gap:.1e} more"
+        yield Check("dual_gap_", bool(holds), detail)
