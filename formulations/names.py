@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Data sets use such names both for "the event happened" and for its opposite.
-TWO_WAY_FLAG = re.compile(r"censor|cnsr|cens(?![a-z])|alive|living|(surviv|free)(?!.*event)", re.IGNORECASE)
+TWO_WAY_FLAG = re.compile(
+    r"censor|cnsr|cens(?![a-z])|alive|living|(surviv|free)(?!.*event)", re.IGNORECASE
+)
 
 
 def column_names(table: Any) -> list[Any] | None:
@@ -85,7 +87,9 @@ def check_distinct(what: str, labels: Sequence[Any]) -> None:
             )
 
 
-def number_labels(name: str, values: Any, *, are_distinct: bool = False) -> tuple[list[Any], NDArray[np.intp]]:
+def number_labels(
+    name: str, values: Any, *, are_distinct: bool = False
+) -> tuple[list[Any], NDArray[np.intp]]:
     """The distinct labels in sorted order, and each entry's position among them."""
     entries = plain_labels(values)
     labels, kind = list(dict.fromkeys(entries)), getattr(values, "dtype", None)

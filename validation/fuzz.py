@@ -16,29 +16,37 @@ import numpy as np
 from tqdm import tqdm
 
 from formulations import OracleError
-from validation.catalogue import SPG, MeTaG, PathFit, Prox, Recipe, TaskTree
+from formulations.solver import WORST_ERROR
+from validation.catalogue import SPG, Joint, MeTaG, PathFit, Prox, Recipe, TaskTree
 from validation.catalogue.cases import FitCase
-from validation.catalogue.rivals import check_against_rivals
 from validation.verification import kinds
-from validation.verification.report import DIGITS_CHECK, ORACLE_CHECK, Check
+from validation.verification.report import (
+    BOUND_CHECK,
+    DIGITS_CHECK,
+    ORACLE_CHECK,
+    ORACLE_ERROR,
+    Check,
+)
 
 FAMILIES: dict[str, Callable[[np.random.Generator], Recipe]] = {
     "metag": MeTaG.draw,
     "spg": SPG.draw,
+    "joint": Joint.draw,
     "tree": TaskTree.draw,
     "prox": Prox.draw,
     "fit": PathFit.draw,
     "psi": lambda random: replace(PathFit.draw(random), convex=True),  # Phi has no certificate.
 }
-AGREED, WARNED, UNDECIDED = "agreed", "stopped short with a warning", "left undecided by the oracle"
+AGREED, WARNED, UNDECIDED = "agreed", "stopped short with a warning", "left undecided"
 IMPRECISE = "with objective_ right only to within the gap"
 FALSE, FAILED = "FALSE CERTIFICATES", "FAILED OTHERWISE"
 # The checks that a fit's own account of its error must pass, however far it got.
 CERTIFICATE_CHECKS = {"objective_", "dual_gap_", "warns if short of tol"}
 # What a fit that has warned need not pass.
-ACCURACY_CHECKS = {"converged", "optimal", "optimal on its support", "stationary", ORACLE_CHECK}
-# With more entries in X the oracle takes seconds, and a fit is checked against its rivals instead.
-ORACLE_UP_TO = 1_000
+ACCURACY_CHECKS = {"converged", "optimal", "optimal on its support", "stationary"}
+EVIDENCE_CHECKS = {ORACLE_CHECK, BOUND_CHECK}
+# With more entries in X the oracle takes seconds, and is not asked what a bound leaves open.
+ORACLE_UP_TO = 3_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--start", type=int, default=0, help="number of the first instance")
     parser.add_argument("--jobs", type=int, default=1, help="worker processes")
     parser.add_argument(
-        "--no-oracle", action="store_true", help="check small convex fits against rivals too"
+        "--oracle", action="store_true", help="ask the oracle even where a bound has decided"
     )
     parser.add_argument("--output", type=Path, default=Path("results"), help="folder for kernels")
 
@@ -60,7 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
     os.environ["NUMBA_BOUNDSCHECK"] = "1"
     os.environ["NUMBA_CACHE_DIR"] = str(arguments.output.resolve() / "bounds-checked-kernels")
     numbers = range(arguments.start, arguments.start + arguments.count)
-    check, failed = partial(judge, use_oracle=not arguments.no_oracle), False
+    check, failed = partial(judge, use_oracle=arguments.oracle), False
     with ProcessPoolExecutor(arguments.jobs, get_context("spawn")) as workers:
         for family in arguments.only:
             recipes = [FAMILIES[family](np.random.default_rng(number)) for number in numbers]
@@ -75,7 +83,7 @@ def run(arguments: argparse.Namespace) -> int:
     return int(failed)
 
 
-def judge(recipe: Recipe, use_oracle: bool = True) -> tuple[str, str]:
+def judge(recipe: Recipe, use_oracle: bool = False) -> tuple[str, str]:
     """Return the verdict on one instance, and the reason."""
     try:
         with warnings.catch_warnings(action="error", category=RuntimeWarning):
@@ -91,21 +99,35 @@ def judge(recipe: Recipe, use_oracle: bool = True) -> tuple[str, str]:
         return UNDECIDED, why
     if failed & CERTIFICATE_CHECKS:
         return FALSE, why
-    if "converged" in failed and failed <= ACCURACY_CHECKS | {DIGITS_CHECK}:
+    if "converged" in failed and failed <= ACCURACY_CHECKS | EVIDENCE_CHECKS | {DIGITS_CHECK}:
         return WARNED, why
-    if failed == {DIGITS_CHECK}:
+    if failed - EVIDENCE_CHECKS == {DIGITS_CHECK}:
         return IMPRECISE, why
-    return (FAILED if failed - {ORACLE_CHECK} else UNDECIDED if failed else AGREED), why
+    return (FAILED if failed - EVIDENCE_CHECKS else UNDECIDED if failed else AGREED), why
 
 
-def _checks(recipe: Recipe, use_oracle: bool) -> list[Check]:
-    """The oracle's checks where it is quick and has an answer, and otherwise the rivals'."""
+def _checks(recipe: Recipe, use_oracle: bool) -> tuple[Check, ...]:
+    """A lower bound's checks if it confirms a convex fit's gap, and otherwise the oracle's."""
     case = recipe.build()
-    rivalled = case if isinstance(case, FitCase) and kinds.is_convex(case.model) else None
-    if rivalled and not (use_oracle and np.prod(rivalled.data["X"].shape) <= ORACLE_UP_TO):
-        return check_against_rivals(rivalled)
+    if not (isinstance(case, FitCase) and kinds.is_convex(case.model)):
+        return case.check().checks
+    fit = case.solve_and_listen()
+    report = case.judge(*fit, BOUND_CHECK)
+    if not -ORACLE_ERROR <= report.objective_difference <= report.dual_gap + ORACLE_ERROR:
+        detail = (
+            f"it confirms only {report.objective_difference:.1e} of a gap of {report.dual_gap:.1e}"
+        )
+        report = report.extended([Check(BOUND_CHECK, False, detail)])
+    is_open = any(name == BOUND_CHECK for name, _, _ in report.checks)
+    if not (use_oracle or is_open) or np.prod(case.data["X"].shape) > ORACLE_UP_TO:
+        return report.checks
     try:
-        return list(case.check().checks)
-    except OracleError as error:
-        rivals = check_against_rivals(rivalled) if rivalled else []
-        return [Check(ORACLE_CHECK, False, str(error)), *rivals]
+        second = case.judge(*fit, ORACLE_CHECK)
+    except OracleError:
+        return report.checks
+    if second.checks[0].name == ORACLE_CHECK:
+        return report.checks
+    # The oracle's optimum also puts the bound itself to the test.
+    is_sound = report.objective_difference >= second.objective_difference - WORST_ERROR[0]
+    sound = Check("lower bound", is_sound, f"the oracle reaches {second.oracle_objective:.10g}")
+    return (*second.checks, sound, *(c for c in report.checks if c.name != BOUND_CHECK))

@@ -4,10 +4,10 @@ A problem is given by a recipe. Its repr reproduces it, `build` makes it, and th
 `draw` picks a small one at random.
 """
 
-from validation.catalogue.multitask import SPG, MeTaG, TaskTree
+from validation.catalogue.multitask import SPG, Joint, MeTaG, TaskTree
 from validation.catalogue.pathcoding import PathFit, Prox
 
-Recipe = MeTaG | TaskTree | Prox | PathFit
+Recipe = Joint | MeTaG | TaskTree | Prox | PathFit
 
 CATALOGUE: dict[str, Recipe] = {
     "MeTaG: plain": MeTaG(),
@@ -31,6 +31,9 @@ CATALOGUE: dict[str, Recipe] = {
     "MeTaG: weights over 15 decades": MeTaG(task_graph="decades", rows=(3, 3), strength=1e-6),
     "MeTaG: counts in the thousands": MeTaG(loss="poisson", counts=3000.0),
     "MeTaG: shrunk intercepts": MeTaG(loss="logistic", l2=1e-2, rows=(1, 8), intercept_l2=0.1),
+    "MeTaG: Huber, offset": MeTaG(loss="huber", exposure=True, intercept_l2=0.1),
+    "MeTaG: Gamma, exposures": MeTaG(loss="gamma", exposure=True, counts=3000.0, intercept_l2=0.1),
+    "MeTaG: standardised": MeTaG(standardize=True, units="offsets", weighted=True, l2=0.1),
     "task tree: plain": TaskTree(),
     "task tree: counts, exposure": TaskTree(loss="poisson", counts=3.0, exposure=True),
     "task tree: classes, common slope": TaskTree(loss="multinomial", common=True),
@@ -77,6 +80,15 @@ CATALOGUE: dict[str, Recipe] = {
     "psi fit: Poisson": PathFit(loss="poisson", design="offset"),
     "psi fit: exposures, large counts": PathFit(loss="poisson", counts=3000.0, exposure=True),
     "psi fit: Cox, ties, weights": PathFit(loss="cox", weighted=True),
+    "psi fit: Cox by Breslow": PathFit(loss="cox", ties="breslow", exposure=True),
+    "psi fit: Huber": PathFit(loss="huber", n_covariates=1, y_scale=1e4),
+    "psi fit: Gamma": PathFit(loss="gamma", exposure=True, counts=3000.0),
+    "psi fit: standardised, sparse": PathFit(
+        standardize=True, units="scales", design="binary", sparse=True, weighted=True, l2=0.1
+    ),
+    "psi fit: standardised classes": PathFit(
+        standardize=True, units="offsets", loss="logistic", weighted=True, fit_intercept=False
+    ),
     "psi fit: columns in own scales": PathFit(units="scales", costs="decades", strength=1e-6),
     "psi fit: sparse, with offsets": PathFit(units="offsets", sparse=True),
     "psi fit: start and end times": PathFit(units="pair", n_nodes=4),
@@ -119,6 +131,7 @@ CATALOGUE: dict[str, Recipe] = {
     ),
     "psi fit: learned directions": PathFit(reorient=True),
     "phi fit: Cox": PathFit(convex=False, loss="cox", l2=0.01),
+    "phi fit: standardised, ridge": PathFit(convex=False, standardize=True, units="scales", l2=0.1),
     "phi fit: plain": PathFit(convex=False),
     "phi fit: logistic": PathFit(convex=False, loss="logistic", l2=0.01),
 }

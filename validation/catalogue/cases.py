@@ -59,19 +59,19 @@ class FitCase:
             solution = self.solve()
         return solution, [str(w.message) for w in caught if w.category is ConvergenceWarning]
 
-    def check(self, *, time_fit: bool = False) -> Report:
+    def check(self, *, time_fit: bool = False, evidence: str = "auto") -> Report:
         """Verify the fit, and that it either met its tol or warned."""
-        solution, warned = self.solve_and_listen()
+        report = self.judge(*self.solve_and_listen(), evidence)
+        return _timed(report, replace(self, route="cold").solve_and_listen) if time_fit else report
+
+    def judge(self, solution: Any, warned: list[str], evidence: str = "auto") -> Report:
+        """The same for what `solve_and_listen` has returned."""
         tol = {"loose": LOOSE_TOL, "cut short": np.inf}.get(self.route)
         if isinstance(solution, Answer):
-            report = verify_answer(self.model, Data(**self.data), solution, tol)
+            report = verify_answer(self.model, Data(**self.data), solution, tol, evidence=evidence)
         else:
-            report = verify(solution, **self.data, tol=tol)
-        if time_fit:
-            report = _timed(report, replace(self, route="cold").solve_and_listen)
-        return replace(
-            report, checks=(*report.checks, *self.check_warnings(report.dual_gap, warned))
-        )
+            report = verify(solution, **self.data, tol=tol, evidence=evidence)
+        return report.extended(self.check_warnings(report.dual_gap, warned))
 
     def check_warnings(self, relative_gap: float, warned: list[str]) -> list[Check]:
         """A gap above tol comes with a warning, and only a fit that was cut short has one."""
@@ -102,7 +102,10 @@ class ProxCase:
         """Verify the prox, the paths of its result, and the value and dual norm of its input."""
         penalty, u, w = self.penalty, self.u, self.solve()
         report = verify_prox(penalty, u, self.alpha, w, positive=self.positive)
-        network, (of_u, of_w) = network_of(penalty), np.abs([u, w] if penalty.convex else np.sign([u, w]))
+        network, (of_u, of_w) = (
+            network_of(penalty),
+            np.abs([u, w] if penalty.convex else np.sign([u, w])),
+        )
         value, names = by_oracle(network, of_w), range(len(u))
         checks = [
             _same("value", penalty.value(u), by_oracle(network, of_u)),
@@ -113,7 +116,7 @@ class ProxCase:
             checks.append(_same("dual norm", penalty.dual_norm(u), dual_norm))
         if time_fit:
             report = _timed(report, self.solve)
-        return replace(report, checks=(*report.checks, *checks))
+        return report.extended(checks)
 
 
 def _timed(report: Report, solve: Callable[[], Any]) -> Report:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from fastpath import DAG
+from fastpath import DAG, Huber
 from formulations.program import Floats
 
 DESIGNS = ("gaussian", "correlated", "collinear", "constant", "binary", "uneven", "offset")
@@ -17,6 +17,8 @@ GRAPHS = ("random", "chain", "grid", "tree", "complete", "empty")
 COSTS = ("gamma", "random", "ties", "forbidden", "free", "uneven", "decades")
 SIGNALS = ("gaussian", "ties", "sparse", "constant", "uneven")
 SCALES = (1.0, 1.0, 1.0, 1e-8, 1e-4, 1e4, 1e8)
+REGRESSION_LOSSES = ("squared", "huber", "poisson", "gamma")
+THRESHOLDS = (0.01, 0.5, 0.5, 5.0)  # Huber's, for noise of size one half.
 # Alpha as a share of the one at which the solution becomes trivial.
 STRENGTHS = (1e-3, 0.01, 0.05, 0.2, 0.4, 0.6, 0.8, 0.99, 1.0, 2.0)
 
@@ -69,7 +71,7 @@ def response(
 ) -> np.ndarray:
     """Noisy targets for scores of shape (n_rows, n_scores). Every class occurs.
 
-    `counts` is the typical size of Poisson targets, overall or in each row.
+    `counts` is the typical size of Poisson or Gamma targets, overall or in each row.
     """
     scores = 2 * (scores - scores.mean()) / (scores.std() or 1.0)
     if loss == "multinomial":
@@ -82,6 +84,10 @@ def response(
         return np.rec.fromarrays([events, times], dtype=[("event", bool), ("time", float)])
     if loss == "squared":
         y = scores + 0.5 * random.standard_normal(scores.shape) + 1
+    elif loss == "huber":  # The noise has outliers.
+        y = scores + 0.5 * random.standard_t(1.5, scores.shape) + 1
+    elif loss == "gamma":
+        y = random.gamma(2.0, np.reshape(counts, (-1, 1)) * np.exp(scores / 2))
     elif loss == "poisson":
         y = random.poisson(np.reshape(counts, (-1, 1)) * np.exp(scores / 2)) + np.eye(
             len(scores), 1
@@ -90,6 +96,11 @@ def response(
         y = (scores + random.logistic(size=scores.shape) > 0).astype(int)
         y[0], y[1] = 0, 1
     return y[:, 0] if scores.shape[1] == 1 else y
+
+
+def regression_loss(name: str, threshold: float) -> Any:
+    """The `loss` of a regressor."""
+    return Huber(threshold) if name == "huber" else name
 
 
 def exposures(n_rows: int, random: Generator) -> Floats:

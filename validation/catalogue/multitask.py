@@ -7,14 +7,18 @@ import numpy as np
 from numpy.random import Generator
 
 import fastpath
+from formulations.losses import OF_RESIDUALS
 from validation.catalogue import ingredients
 from validation.catalogue.cases import ROUTES, FitCase, at_strength
 from validation.catalogue.ingredients import (
     DESIGNS,
+    GRAPHS,
+    REGRESSION_LOSSES,
     SCALES,
     SIZES,
     STRENGTHS,
     TASK_GRAPHS,
+    THRESHOLDS,
     UNITS,
     pick,
 )
@@ -29,7 +33,7 @@ class Tasks:
     n_features: int = 5
     rows: tuple[int, int] = (20, 20)  # The fewest and the most in a task.
     design: str = "gaussian"
-    loss: str = "squared"  # Or "logistic", "poisson", or "labels" for the squared loss on classes.
+    loss: str = "squared"  # Any regression loss, "logistic", or "labels": squared, on classes.
     fit_intercept: bool = True
     shared: bool = False
     weighted: bool = False
@@ -37,7 +41,7 @@ class Tasks:
     y_scale: float = 1.0
     units: str = "plain"
     counts: float = 1.0  # The typical size of Poisson targets.
-    exposure: bool = False  # Whether they have an offset.
+    exposure: bool = False  # Whether the scores have an offset.
 
     @classmethod
     def draw(cls, random: Generator) -> Self:
@@ -78,12 +82,14 @@ class Tasks:
         W = random.standard_normal((2, d))[np.arange(m) % 2] + 0.1 * random.standard_normal((m, d))
         scores = X @ W.T if self.shared else np.vecdot(X, W[tasks])[:, None]
         data: dict[str, Any] = {}
-        if self.loss == "poisson" and self.exposure:
+        if self.exposure and self.loss != "labels":
             data["offset"] = np.log(ingredients.exposures(len(X), random))
         counts = self.counts * np.exp(data.get("offset", 0))
         y = ingredients.response(self.loss, scores, random, counts)
 
-        data["y"] = self.y_scale * y if self.loss == "squared" else y
+        data["y"] = y
+        if self.loss in OF_RESIDUALS:
+            data = {name: self.y_scale * values for name, values in data.items()}
         if not self.shared or m == 1:
             data["tasks"] = np.zeros(len(X), int) if self.shared else tasks
         if self.weighted:
@@ -106,11 +112,13 @@ class MeTaG(Tasks):
     route: str = "cold"
     intercept_l2: float = 0.0
     plain_alpha: bool = True  # Whether `strength` refers to the data before they are given units.
+    threshold: float = 0.5
+    standardize: bool = False
 
     @classmethod
     def draw(cls, random: Generator) -> Self:
         tasks = Tasks.draw(random)
-        tasks = pick(random, *[tasks] * 4, replace(tasks, loss="poisson", exposure=False))
+        tasks = replace(tasks, loss=pick(random, *[tasks.loss] * 5, "poisson", "huber", "gamma"))
         return cls(
             **asdict(tasks),
             strength=pick(random, *STRENGTHS),
@@ -122,13 +130,27 @@ class MeTaG(Tasks):
             route=pick(random, "cold", "cold", *ROUTES),
             plain_alpha=pick(random, True, True, False),
             intercept_l2=pick(random, 0.0, 0.0, 0.0, 1e-3, 1.0),
+            threshold=pick(random, *THRESHOLDS),
+            standardize=pick(random, False, False, True),
         )
 
     def build(self) -> FitCase:
+        reference = replace(self, units="plain") if self.plain_alpha else self
+        case = at_strength(self._model(), reference.data(), self.strength, self._unit, self.route)
+        return replace(case, data=self.data())
+
+    @property
+    def _unit(self) -> float:
+        """The natural size of alpha."""
+        x_scale = 1.0 if self.standardize else self.x_scale
+        return x_scale * (self.y_scale if self.loss in OF_RESIDUALS else 1.0)
+
+    def _model(self) -> Any:
         random = np.random.default_rng(self.seed)
         options: dict[str, Any] = {
             "n_levels": self.n_levels,
-            "l2": self.l2 * self.x_scale**2,
+            "l2": self.l2 * (1.0 if self.standardize else self.x_scale**2),
+            "standardize": self.standardize,
             "task_graph": ingredients.task_graph(self.task_graph, self.n_tasks, random),
             "fit_intercept": self.fit_intercept,
             "intercept_l2": self.intercept_l2,
@@ -137,18 +159,49 @@ class MeTaG(Tasks):
         }
         if self.solver == "spg":  # On raw units it seldom converges, but its gap must be true.
             options["max_iter"] = 20_000 if self.units == "plain" else 300
-        if self.loss in ("squared", "poisson"):
-            model = fastpath.MeTaGRegressor(loss=self.loss, **options)
-        else:
-            model = fastpath.MeTaGClassifier(
-                loss="logistic" if self.loss == "logistic" else "squared",
-                class_weight="balanced" if self.weighted else None,
-                **options,
-            )
-        unit = self.x_scale * (self.y_scale if self.loss == "squared" else 1.0)
-        reference = replace(self, units="plain") if self.plain_alpha else self
-        case = at_strength(model, reference.data(), self.strength, unit, self.route)
-        return replace(case, data=self.data())
+        if self.loss in REGRESSION_LOSSES:
+            loss = ingredients.regression_loss(self.loss, self.threshold * self.y_scale)
+            return fastpath.MeTaGRegressor(loss=loss, **options)
+        return fastpath.MeTaGClassifier(
+            loss="logistic" if self.loss == "logistic" else "squared",
+            class_weight="balanced" if self.weighted else None,
+            **options,
+        )
+
+
+@dataclass(frozen=True)
+class Joint(MeTaG):
+    """Problem (3) with paths of features that the tasks share."""
+
+    n_features: int = 12
+    feature_graph: str | None = "random"
+    feature_strength: float = 0.2  # Roughly a share of the feature_alpha that selects nothing.
+    gamma: float = 4.0
+
+    @classmethod
+    def draw(cls, random: Generator) -> Self:
+        recipe = super().draw(random)
+        graph = pick(random, None, "random", *GRAPHS)
+        return replace(
+            recipe,
+            n_features=recipe.n_features * (pick(random, 1, 3) if recipe.n_features < 10 else 1),
+            feature_graph="grid" if graph == "complete" and recipe.n_features > 20 else graph,
+            feature_strength=pick(random, *STRENGTHS),
+            gamma=pick(random, 0.0, 1.0, 4.0, 64.0),
+        )
+
+    def build(self) -> FitCase:
+        model, random = self._model(), np.random.default_rng(self.seed)
+        # Without a graph, a feature enters at about its correlation with y, which is near one.
+        feature_alpha = self.feature_strength * self._unit / np.sqrt(self.n_features)
+        if self.feature_graph is not None:
+            dag = ingredients.graph(self.feature_graph, self.n_features, random)
+            model.set_params(feature_graph=dag, gamma=self.gamma)
+            feature_alpha /= 1 + self.gamma / 2
+        alpha = self.strength * self._unit / self.n_tasks**2
+        return FitCase(
+            model.set_params(alpha=alpha, feature_alpha=feature_alpha), self.data(), self.route
+        )
 
 
 @dataclass(frozen=True)
@@ -160,7 +213,7 @@ class SPG(MeTaG):
     @classmethod
     def draw(cls, random: Generator) -> Self:
         recipe = super().draw(random)
-        return replace(recipe, loss="squared") if recipe.loss == "poisson" else recipe
+        return replace(recipe, loss="squared") if recipe.loss in ("poisson", "gamma") else recipe
 
 
 @dataclass(frozen=True)
@@ -175,7 +228,8 @@ class TaskTree(Tasks):
         tasks = Tasks.draw(random)
         loss = pick(random, *[tasks.loss] * 3, "poisson", "multinomial")
         common, gaps = (pick(random, False, False, True) for _ in range(2))
-        return cls(**asdict(replace(tasks, loss=loss)), common=common, gaps=gaps)
+        tasks = replace(tasks, loss=loss, exposure=tasks.exposure and loss == "poisson")
+        return cls(**asdict(tasks), common=common, gaps=gaps)
 
     def data(self) -> dict[str, Any]:
         data = Tasks.data(replace(self, loss="squared") if self.loss == "multinomial" else self)

@@ -8,16 +8,19 @@ from numpy.random import Generator
 from scipy import sparse
 
 import fastpath
+from formulations.losses import OF_RESIDUALS
 from validation.catalogue import ingredients
 from validation.catalogue.cases import ROUTES, FitCase, ProxCase, at_strength
 from validation.catalogue.ingredients import (
     COSTS,
     DESIGNS,
     GRAPHS,
+    REGRESSION_LOSSES,
     SCALES,
     SIGNALS,
     SIZES,
     STRENGTHS,
+    THRESHOLDS,
     UNITS,
     pick,
 )
@@ -91,13 +94,16 @@ class PathFit:
     units: str = "plain"
     plain_alpha: bool = True  # Whether `strength` refers to the data before they are given units.
     counts: float = 1.0  # The typical size of Poisson targets.
-    exposure: bool = False  # Whether they have an offset.
+    exposure: bool = False  # Whether the scores have an offset.
     reorient: bool = False
+    threshold: float = 0.5
+    ties: str = "efron"
+    standardize: bool = False
 
     @classmethod
     def draw(cls, random: Generator) -> Self:
         loss = pick(
-            random, "squared", "squared", "logistic", "logistic", "multinomial", "poisson", "cox"
+            random, "squared", "logistic", "logistic", "multinomial", "cox", *REGRESSION_LOSSES
         )
         convex, costs = pick(random, True, True, True, False), pick(random, "gamma", *COSTS)
         nodes, rows = {
@@ -109,7 +115,7 @@ class PathFit:
         route = pick(random, "cold", "cold", *ROUTES[: None if convex else 3])
         graph = pick(random, "random", "random", *GRAPHS)
         # Coefficients that are not penalised can separate the classes, and then no fit is best.
-        needs_ridge = loss != "squared" and (costs == "free" or not convex)
+        needs_ridge = loss not in OF_RESIDUALS and (costs == "free" or not convex)
         return cls(
             seed=int(random.integers(10**6)),
             n_nodes=n_nodes,
@@ -136,6 +142,9 @@ class PathFit:
             counts=pick(random, 0.3, 3.0, 3000.0),
             exposure=pick(random, False, True),
             reorient=route != "path" and pick(random, *[False] * 9, True),
+            threshold=pick(random, *THRESHOLDS),
+            ties=pick(random, "efron", "efron", "breslow"),
+            standardize=pick(random, False, False, True),
         )
 
     def build(self) -> FitCase:
@@ -151,33 +160,38 @@ class PathFit:
         support = dag.topological_order[: 1 + self.n_nodes // 3]
         scores = X[:, support] @ random.normal(0.5, 1.0, (len(support), self.n_scores))
         data: dict[str, Any] = {}
-        if self.loss == "poisson" and self.exposure:
+        if self.exposure:
             data["offset"] = np.log(ingredients.exposures(self.n_rows, random))
         counts = self.counts * np.exp(data.get("offset", 0))
         y = ingredients.response(self.loss, scores, random, counts)
         ages = random.normal(50, 10, (self.n_rows, self.n_covariates))
-        scalable = self.loss == "squared" or (self.loss == "poisson" and self.fit_intercept)
-        y_scale = self.y_scale if scalable else 1
+        scalable = self.loss in (REGRESSION_LOSSES if self.fit_intercept else OF_RESIDUALS)
+        y_scale, x_scale = self.y_scale if scalable else 1, 1 if self.standardize else self.x_scale
+        if self.exposure and self.loss in OF_RESIDUALS:
+            data["offset"] *= y_scale
 
         data["y"] = y_scale * y if scalable else y
         if self.weighted:
             data["sample_weight"] = ingredients.sample_weights(self.n_rows, random)
         options: dict[str, Any] = {
-            "l2": self.l2 * self.x_scale**2 * (y_scale if self.loss == "poisson" else 1),
+            "l2": self.l2 * x_scale**2 * (y_scale if self.loss == "poisson" else 1),
             "positive": self.positive,
+            "standardize": self.standardize,
             "fit_intercept": self.fit_intercept,
             "covariates": list(range(self.n_covariates)) or None,
             **ingredients.costs(self.costs, dag, random),
         }
-        if self.loss in ("squared", "poisson"):
-            model = fastpath.PathCodingRegressor(loss=self.loss, **options)
+        if self.loss in REGRESSION_LOSSES:
+            loss = ingredients.regression_loss(self.loss, self.threshold * y_scale)
+            model = fastpath.PathCodingRegressor(loss=loss, **options)
         elif self.loss == "cox":
             del options["fit_intercept"]
-            model = fastpath.PathCodingCox(**options)
+            model = fastpath.PathCodingCox(ties=self.ties, **options)
         else:
             class_weight = "balanced" if self.weighted else None
             model = fastpath.PathCodingClassifier(class_weight=class_weight, **options)
         model.set_params(dag=dag, gamma=self.gamma, convex=self.convex, reorient=self.reorient)
-        unit = self.x_scale * y_scale if self.convex else y_scale ** (1 + (self.loss == "squared"))
+        y_scale = 1 if self.loss == "gamma" else y_scale
+        unit = x_scale * y_scale if self.convex else y_scale ** (1 + (self.loss in OF_RESIDUALS))
         X = np.hstack([ages, self.x_scale * ingredients.in_units(self.units, X, random)])
         return model, {"X": sparse.csr_array(X) if self.sparse else X, **data}, unit

@@ -1,4 +1,4 @@
-"""Putting coefficients into the order of a problem's rows and columns, by name if they have names."""
+"""Putting coefficients into the order of a problem's rows and columns, by their names if any."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -60,8 +60,8 @@ def of_rounding(found: Floats, wanted: Floats) -> Iterator[str]:
             is_printed = np.allclose(found / unit, np.round(found / unit), rtol=1e-12, atol=0)
             if is_printed and np.all(np.abs(found - wanted) <= unit):
                 yield (
-                    f"The coefficients are the optimal ones rounded to {digits} {what}, which costs "
-                    "more than tol. Give more digits, or raise tol."
+                    f"The coefficients are the optimal ones rounded to {digits} {what}, which "
+                    "costs more than tol. Give more digits, or raise tol."
                 )
                 return
 

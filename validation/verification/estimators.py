@@ -1,6 +1,7 @@
 """Verifying a fitted estimator, or coefficients for the problem that an estimator states."""
 
 import time
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +20,7 @@ from validation.verification.report import BOUND_CHECK, ORACLE_CHECK, Report
 from validation.verification.tasks import read_tasks
 from validation.verification.tasktree import verify_task_tree
 
+OPEN_NOTE = "which is what a fit would choose. Give 0 if the other software has no such term."
 LOOSE_NOTE = "The model was fitted with a looser tol than it was checked with."
 
 
@@ -87,9 +89,8 @@ def verify(
     report = verify_answer(model, data, kinds.answer_of(model), tol, force, evidence)
     if not time_fit:
         return report
-    given = {"tasks": tasks, "sample_weight": sample_weight, "offset": offset}
     fresh, start = clone(model), time.perf_counter()
-    fresh.fit(data.X, y, **{name: value for name, value in given.items() if value is not None})
+    fresh.fit(data.X, y, **data.keywords)
     return replace(report, fit_time=time.perf_counter() - start)
 
 
@@ -147,7 +148,17 @@ def verify_coef(
     if np.ndim(coef) == 3 and isinstance(model, kinds.METAG):
         components, coef = np.asarray(coef), np.sum(coef, axis=0)
     answer = Answer(coef, intercept, components_=components)
-    return verify_answer(model, data, answer, tol, force, evidence)
+    notes, model = [], clone(model)
+    ridges = [name for name in ("l2", "intercept_l2") if model.get_params().get(name, 0) is None]
+    if kinds.needs_ridge(model):
+        with warnings.catch_warnings(action="ignore"):
+            model.fit(X, y, **data.keywords)
+        settings = kinds.settings_of(model)._asdict()
+        if chosen := [f"{name}={settings[name]:.6g}" for name in ridges if settings[name]]:
+            notes.append(f"The problem has {' and '.join(chosen)}, {OPEN_NOTE}")
+    else:
+        model.set_params(**dict.fromkeys(ridges, 0.0))
+    return verify_answer(model, data, answer, tol, force, evidence).extended([], notes)
 
 
 def verify_answer(

@@ -72,7 +72,7 @@ def by_the_oracle(problem: Statement, answer: Answer, tol: float) -> Report:
 
 
 def by_a_bound(problem: Statement, answer: Answer, tol: float) -> Report:
-    """Raise a lower bound until it vouches for the answer, or find a point that beats the answer."""
+    """Raise a lower bound until it vouches for the answer, or find a point that beats it."""
     start, objective = time.perf_counter(), problem.objective(answer, from_above)
     unit = problem.loss.natural_size(problem.fit_intercept)
     known = Evidence(BOUND_CHECK, problem.loss.infimum, 0.0, None, unit, 0.0)
@@ -167,7 +167,9 @@ def _is_optimal(problem: Statement, answer: Answer, other: Answer, tol: float) -
         with np.errstate(invalid="ignore"):
             coef = (1 - share) * answer.coef_ + share * other.coef_
             intercept = (1 - share) * answer.intercept_ + share * other.intercept_
-        if problem.objective(Answer(coef, intercept), from_above) < objective - tol * abs(objective):
+        if problem.objective(Answer(coef, intercept), from_above) < objective - tol * abs(
+            objective
+        ):
             return False
     return by_a_bound(problem, answer, tol).ok
 
@@ -176,7 +178,11 @@ def _describe(problem: Statement, other: Statement) -> str:
     changes = [f"standardize={other.standardize}"] * (other.standardize != problem.standardize)
     for name, stated in problem.strengths.items():
         if (value := other.strengths[name]) != stated:
-            ratio = f"{value / stated:.4g} times" if value > stated > 0 else f"1/{stated / value:.4g} of"
+            ratio = (
+                f"{value / stated:.4g} times"
+                if value > stated > 0
+                else f"1/{stated / value:.4g} of"
+            )
             changes.append(f"{name}={value:.6g}" + f" ({ratio} the stated one)" * (stated > 0))
     return f"The coefficients are optimal for {' and '.join(changes)}."
 

@@ -87,6 +87,12 @@ class Data:
         check_row_order(**vars(self))
 
     @property
+    def keywords(self) -> dict[str, Any]:
+        """The optional arguments of `fit` that were given."""
+        given = {"tasks": self.tasks, "sample_weight": self.sample_weight, "offset": self.offset}
+        return {name: value for name, value in given.items() if value is not None}
+
+    @property
     def feature_names(self) -> list[Any]:
         return self.names or column_names(self.X) or list(range(self.shape[1]))
 

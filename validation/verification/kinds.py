@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.base import is_classifier
 
 import fastpath
-from fastpath._shared.losses import Huber
 from formulations.losses import read_loss
 from validation.verification.inputs import Answer
 from validation.verification.losses import Loss
@@ -49,18 +48,17 @@ class Settings(NamedTuple):
 
 def settings_of(model: Any) -> Settings:
     """Take each value from the parameters if it is there, and else from what the fit recorded."""
-    given = model.get_params(deep=False)
+    given, is_metag = model.get_params(deep=False), isinstance(model, METAG)
 
     def setting(name: str) -> float:
         if isinstance(given.get(name), Real):
             return float(given[name])
         # With a refit, `l2_` is the refit's.
-        return float(getattr(model, "shrunk_l2_" if name == "l2" and given.get("refit") else f"{name}_"))
+        return getattr(model, "shrunk_l2_" if name == "l2" and given.get("refit") else f"{name}_")
 
     alphas = given.get("alphas", given.get("alpha"))
     is_chosen = alphas is None or ("alphas" in given and isinstance(alphas, Integral))
-    standardize = given.get("standardize", False)
-    is_metag = isinstance(model, METAG)
+    is_chosen |= not is_metag and needs_ridge(model)  # Phi has no units, but its ridge has.
     feature_alpha = setting("feature_alpha") if "feature_graph" in given else 0.0
     has_paths = not is_metag or (feature_alpha > 0 and model.feature_graph is not None)
     return Settings(
@@ -69,8 +67,17 @@ def settings_of(model: Any) -> Settings:
         setting("gamma") if has_paths else 0.0,
         setting("intercept_l2") if is_metag and model.fit_intercept else 0.0,
         feature_alpha,
-        is_chosen if standardize == "auto" else bool(standardize),
+        is_chosen if model.standardize == "auto" else bool(model.standardize),
     )
+
+
+def needs_ridge(model: Any) -> bool:
+    """Whether a ridge term is left open where the optimum could be infinite without one."""
+    if loss_of(model)[0] in ("squared", "huber", "gamma"):
+        return False
+    if isinstance(model, METAG):
+        return model.l2 is None or (model.intercept_l2 is None and model.fit_intercept)
+    return model.l2 is None and not model.convex
 
 
 def loss_of(model: Any) -> tuple[str, float]:
@@ -79,12 +86,12 @@ def loss_of(model: Any) -> tuple[str, float]:
         return "cox", np.inf
     if is_classifier(model) and not isinstance(model, METAG):
         return "logistic", np.inf
-    return read_loss(model.loss if isinstance(model.loss, str | Huber) else model.loss.name)
+    return read_loss(model.loss)
 
 
 def loss_parameter(loss: Loss) -> Any:
     """The `loss` of a regressor."""
-    return Huber(loss.threshold) if loss.name == "huber" else loss.name
+    return fastpath.Huber(loss.threshold) if loss.name == "huber" else loss.name
 
 
 def uses_spg(model: Any) -> bool:

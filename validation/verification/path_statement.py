@@ -128,7 +128,10 @@ class PathStatement(Statement):
         return np.maximum(-slopes, 0) if self.positive else np.abs(slopes)
 
     def differences(self, answer: Answer, better: Answer) -> Iterator[str]:
-        names, units = [self.feature_names[j] for j in self.nodes], self.columns.spreads / self.scales
+        names, units = (
+            [self.feature_names[j] for j in self.nodes],
+            self.columns.spreads / self.scales,
+        )
         rows = zip(self.row_names, *(self.demands(a.coef_) for a in (answer, better)), strict=True)
         for name, found, wanted in rows:
             for text in causes.of_features(self.network, names, units[self.nodes], found, wanted):

@@ -124,12 +124,17 @@ def _check_paths(problem: PathStatement, answer: Answer, tol: float) -> Iterator
 def _check_refit(problem: PathStatement, answer: Answer, standard: Standard) -> Check:
     """The refit is the best fit on the selected nodes, without the path penalty."""
     assert answer.refit is not None
-    selected, coef = answer.coef_[:, problem.nodes].any(axis=0), answer.refit.coef_[:, problem.nodes]
+    selected, coef = (
+        answer.coef_[:, problem.nodes].any(axis=0),
+        answer.refit.coef_[:, problem.nodes],
+    )
     if coef[:, ~selected].any():
         return Check("refit", False, "it uses a node that was not selected")
     if problem.positive and coef.min() < 0:
         return Check("refit", False, "it has a negative coefficient")
-    on_support = replace(problem, alpha=0.0, convex=True, support=np.broadcast_to(selected, coef.shape))
+    on_support = replace(
+        problem, alpha=0.0, convex=True, support=np.broadcast_to(selected, coef.shape)
+    )
     report = decide(on_support, answer.refit, standard._replace(explain=False))
     if report.verdict == "UNDECIDED":
         return report.checks[0]

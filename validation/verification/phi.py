@@ -24,7 +24,7 @@ MOST_CONIC_COEFFICIENTS = 8
 def verify_phi(problem: PathStatement, answer: Answer, standard: Standard) -> Report:
     """Compare with the best fit on the same support, and with an exact proximal-gradient step."""
     if standard.evidence == BOUND_CHECK:
-        raise ValueError("phi is not convex, so it has no lower bound: only the oracle can check it.")
+        raise ValueError("phi is not convex, so only the oracle can check it.")
     check_size(standard.force, problem.sizes)
     on_support = replace(problem, support=answer.coef_[:, problem.nodes] != 0)
     report, tol = by_the_oracle(on_support, answer, standard.tol), standard.tol

@@ -52,12 +52,12 @@ class Report:
     objective : float
         The objective of the solution under test, recomputed from the data.
     oracle_objective : float
-        The optimal value, or the lower bound. For a fit with phi, the best on the solution's own support.
+        The optimal value, or the lower bound. For phi, the best on the solution's own support.
     objective_difference : float
         `objective` less `oracle_objective`, relative to the larger.
     coef_difference : float
         The largest difference between coefficients, relative to the largest coefficient. It is no
-        part of the verdict, because an optimum need not be unique. NaN if no other point was needed.
+        part of the verdict, because an optimum need not be unique. NaN if no rival was needed.
     dual_gap : float
         The gap that the solution claims, relative like `objective_difference`; NaN if none.
     oracle_time : float
@@ -103,7 +103,9 @@ class Report:
         return self.ok
 
     def __str__(self) -> str:
-        source = "the oracle's optimum" if self.evidence == ORACLE_CHECK else "a checked lower bound"
+        source = (
+            "the oracle's optimum" if self.evidence == ORACLE_CHECK else "a checked lower bound"
+        )
         times = f"{self.oracle_time:.3g} s"
         if np.isfinite(self.fit_time):
             times += f"; fastpath took {self.fit_time:.3g} s"
@@ -159,7 +161,12 @@ class Evidence(NamedTuple):
 
 
 def compare(
-    problem: str, candidate: Point, oracle: Point, program: Program, solution: Solution, **options: Any
+    problem: str,
+    candidate: Point,
+    oracle: Point,
+    program: Program,
+    solution: Solution,
+    **options: Any,
 ) -> Report:
     """Judge `candidate` by the oracle's solution of `program`, with the options of `weigh`."""
     return weigh(problem, candidate, Evidence.of_oracle(program, solution, oracle), **options)

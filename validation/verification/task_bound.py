@@ -115,7 +115,7 @@ def _flows_within(problem: TaskStatement, fused: Pairs, supplies: Floats, W: Flo
     idle = ~W.any(axis=0) & (problem.feature_alpha > 0)
     leak = 2 * weights.sum() / m  # As easy a way out as a task's own pairs.
     route, route_idle = fused.router(), fused.router(leak) if idle.any() else None
-    if problem.feature_alpha:  # Flows within groups leave V's part along W alone, which is all of it.
+    if problem.feature_alpha:  # V is along W, and flows within groups do not change that part.
         units = W / np.where(idle, 1.0, np.linalg.norm(W, axis=0))
         V = np.where(idle, supplies, units * np.vecdot(supplies, units, axis=0))
     known, best, least, stale_rounds = V, U, np.inf, 0

@@ -58,7 +58,9 @@ class TaskStatement(Statement):
 
     @property
     def strengths(self) -> dict[str, float]:
-        return super().strengths | ({"feature_alpha": self.feature_alpha} if self.feature_alpha else {})
+        return super().strengths | (
+            {"feature_alpha": self.feature_alpha} if self.feature_alpha else {}
+        )
 
     @property
     def least_lambda(self) -> float:
@@ -156,7 +158,9 @@ class TaskStatement(Statement):
         paths = self.feature_alpha and self.feature_alpha * from_above(self.network, self.demand(W))
         if fusion and paths:
             factor = worth / (fusion + paths)
-            yield replace(self, alpha=factor * self.alpha, feature_alpha=factor * self.feature_alpha)
+            yield replace(
+                self, alpha=factor * self.alpha, feature_alpha=factor * self.feature_alpha
+            )
         if fusion:
             yield replace(self, alpha=self.alpha * (worth - paths) / fusion)
         if paths:
@@ -185,7 +189,11 @@ class TaskStatement(Statement):
         }
         if self.feature_alpha:
             dag = fast_penalty(self.network).dag
-            options |= {"feature_graph": dag, "feature_alpha": self.feature_alpha, "gamma": self.gamma}
+            options |= {
+                "feature_graph": dag,
+                "feature_alpha": self.feature_alpha,
+                "gamma": self.gamma,
+            }
         if loss.name == "logistic":
             model = fastpath.MeTaGClassifier(loss="logistic", **options)
         else:

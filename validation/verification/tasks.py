@@ -86,7 +86,7 @@ def read_tasks(model: Any, data: Data, answer: Answer) -> TaskTable:
 
 
 def _with_indicators(X: Any, positions: NDArray[np.intp]) -> Floats:
-    """Some columns, where one of text or categories has an indicator for each level but the first."""
+    """Some columns, where text or categories give an indicator for each level but the first."""
     columns = [np.empty((len(X), 0))]
     for position in positions.tolist():
         column = read_column(X, position)
