@@ -118,7 +118,11 @@ def test_a_worse_oracle_is_not_held_against_the_fit(monkeypatch):
         return replace(program, constraints=[*program.constraints, program["coef"][0] == 0])
 
     monkeypatch.setattr(formulations, "psi_fit", hampered)
-    report = verify(PathCodingRegressor(alpha=0.1).fit(X, Y), X, Y)
+    model = PathCodingRegressor(alpha=0.1).fit(X, Y)
+    assert verify(model, X, Y).ok
+    assert verify(model, X, Y).evidence == "bound"
+    assert verify_coef(model, X, Y, coef=0.999 * model.coef_, intercept=0).verdict == "FAILED"
+    report = verify(model, X, Y, evidence="oracle")
     assert failed(report) == {"oracle"}
     assert str(report).startswith("UNDECIDED")
     assert "the worse of the two" in str(report)

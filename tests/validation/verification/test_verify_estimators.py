@@ -127,8 +127,7 @@ def test_checks_cross_validated_models_on_frames(kind):
     )
     model = getattr(fastpath, f"MeTaG{kind}CV")(alphas=4, cv=2, task_column="site")
     assert verify(model.fit(frame, data["y"]), frame, data["y"]).ok
-    with pytest.raises(ValueError, match="same order"):
-        verify(model, frame.iloc[:, ::-1], data["y"])
+    assert verify(model, frame.iloc[:, ::-1], data["y"]).ok
 
     frame = frame.drop(columns="site")
     dag = DAG.from_edges([("x4", "x0"), ("x0", "x2"), ("x0", "x1")])
@@ -136,10 +135,10 @@ def test_checks_cross_validated_models_on_frames(kind):
     assert verify(model.fit(frame, data["y"]), frame, data["y"]).ok
 
 
-def test_refuses_a_large_problem_with_the_limit():
+def test_the_oracle_refuses_a_large_problem_with_the_limit():
     X, y, tasks = np.ones((2000, 4)), np.ones(2000), np.arange(2000)
     with pytest.raises(ValueError, match="8,000 coefficients, and the limit is 6,000"):
-        verify_coef(MeTaGRegressor(), X, y, tasks, coef=X, intercept=y)
+        verify_coef(MeTaGRegressor(1), X, y, tasks, coef=X, intercept=y, evidence="oracle")
     u = np.ones(40_000)
     with pytest.raises(ValueError, match="the limit is 100,000"):
         verify_prox(PathPenalty(DAG.grid(200, 200)), u, 1.0, u)
