@@ -97,6 +97,7 @@ def adjacency_values(table: Table) -> tuple[NDArray[Any], Names | None]:
 def _axes(table: Table) -> tuple[Axis, Axis]:
     """Return the rows, labelled by the index or by one more column in front, and the columns."""
     n_rows, labels = table.shape[0], table.labels or []
+    index: Any
     if len(labels) == n_rows + 1:
         index, labels = table.column(0), labels[1:]
     else:

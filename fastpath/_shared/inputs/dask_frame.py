@@ -62,7 +62,7 @@ def read_dask_frame(
         raise ValueError(
             "With a Dask frame, cv must be a number of folds. Pass groups to shape them."
         )
-    groups = folding.groups if folding else None
+    groups: Any = folding.groups if folding else None
     optional = {"sample_weight": sample_weight, "groups": groups}
     frame = _join(X, y=y, **{name: each for name, each in optional.items() if each is not None})
     parts = frame.to_delayed()

@@ -132,7 +132,8 @@ def check_labels(
     new = distinct[find_labels(distinct, known) < 0] if len(known) else distinct
     if not len(new) or (new.dtype.kind not in "OUST" and not len(known)):
         return
-    vouched, families = set(_keys(declared)), {}
+    vouched = set(_keys(declared))
+    families: dict[str, list[Any]] = {}
     for label in new:
         if isinstance(label, str) and label.strip() in gaps and label not in vouched:
             raise ValueError(
