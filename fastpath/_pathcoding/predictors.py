@@ -14,12 +14,8 @@ from sklearn.utils import Tags
 from fastpath._pathcoding.base import PathCodingModel
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.checks import check_memory
-from fastpath._shared.inputs.targets import (
-    Targets,
-    accuracy,
-    class_factors,
-    read_classes,
-)
+from fastpath._shared.inputs.match import match_rows
+from fastpath._shared.inputs.targets import Targets, accuracy, class_factors, read_classes
 from fastpath._shared.losses import LOSS_TYPES, Logistic, Loss, Multinomial, read_loss
 
 
@@ -64,6 +60,7 @@ class Regression(RegressorMixin, PathCodingModel):
         offset: ArrayLike | None = None,
     ) -> float:
         """Return the R² of `predict(X, offset=offset)`; for a 2-D y, the columns' mean."""
+        match_rows(X=X, y=y, sample_weight=sample_weight, offset=offset)
         predicted = self.predict(X, offset=offset)
         truth = Targets.read(y, len(predicted)).ordered_like(self._state.target_names_)
         return float(r2_score(truth, predicted, sample_weight=sample_weight))
@@ -115,9 +112,9 @@ class Classification(ClassifierMixin, PathCodingModel):
         offset: ArrayLike | None = None,
     ) -> float:
         """Return the accuracy of `predict(X)`."""
-        return accuracy(
-            y, self._class_codes(X, offset), np.asarray(self._state.classes_), sample_weight
-        )
+        match_rows(X=X, y=y, sample_weight=sample_weight, offset=offset)
+        codes = self._class_codes(X, offset)
+        return accuracy(y, codes, np.asarray(self._state.classes_), sample_weight)
 
     def _class_codes(self, X: Any, offset: ArrayLike | None) -> Ints:
         z = self.decision_function(X, offset=offset)

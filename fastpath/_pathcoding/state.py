@@ -51,7 +51,8 @@ class PathCodingState(GraphSchema, PenalizedState):
         return self.dag_.connected_components(np.flatnonzero(selected))
 
     def scores(self, X: Any, owner: str) -> Floats:
-        """Return `X @ coef_.T + intercept_`, with the columns in the order of X."""
+        """Return `X @ coef_.T + intercept_`. A frame needs only the columns that were selected."""
         table = Table(X, accept_sparse=True)
-        coef = self.coef_[..., np.argsort(self.locate(table, owner))]
-        return table.matrix() @ coef.T + self.intercept_
+        places = self.locate(table, owner, needed=np.atleast_2d(self.coef_).any(axis=0))
+        in_order_of_x = np.argsort(places)[np.count_nonzero(places < 0) :]
+        return table.floats() @ self.coef_[..., in_order_of_x].T + self.intercept_

@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.arrays import Bools, Floats, Ints
 from fastpath._shared.checks import check_choice
 from fastpath._shared.estimator import Estimator
 from fastpath._shared.inputs.features import Features
-from fastpath._shared.inputs.labels import Labels, find_labels, lookalike_hint, show_labels
+from fastpath._shared.inputs.labels import Labels, find_labels, show_labels
 from fastpath._shared.inputs.match import match_rows
 from fastpath._shared.inputs.targets import read_offset
 from fastpath._shared.inputs.tasks import TaskSchema, row_tasks
+from fastpath._shared.penalized import PenalizedState
 from fastpath._shared.warn import warn
 
 UNSEEN_TASKS = "error", "common"
@@ -30,6 +31,13 @@ class TaskModels(TaskSchema):
     common_coef: Floats
     common_intercept: Any
     has_offset: bool = False
+
+    @property
+    def needed_columns(self) -> Bools | None:
+        if not isinstance(self, PenalizedState):  # A tree's zeros are uncertain, so they count.
+            return None
+        used = self.coef_.any(axis=0)
+        return used if self.task_position is None else np.insert(used, self.task_position, True)
 
 
 Learned = TypeVar("Learned", bound=TaskModels)
@@ -71,8 +79,8 @@ class MultiTaskModel(Estimator[Learned]):
     def _locate(self, X: Any, tasks: ArrayLike | None) -> tuple[Features, Ints | None]:
         """Return X's features, and each row's place in `tasks_`, or -1, if rows have tasks."""
         state = self._state
-        features = state.features(X, type(self).__name__)
-        if (labelled := row_tasks(features, tasks)) is None:
+        features = state.features(X, type(self).__name__, state.needed_columns)
+        if (labelled := row_tasks(features, tasks, state.tasks_)) is None:
             if state.layout == "labels":
                 raise ValueError(
                     "tasks is missing: the model was fitted with task labels, so it needs one for "
@@ -83,23 +91,19 @@ class MultiTaskModel(Estimator[Learned]):
         if state.layout == "single":
             raise ValueError("tasks was given, but the model was fitted without task labels.")
         labels, codes = labelled
-        found = find_labels(labels, state.tasks_as_in("tasks", labels))
+        found = find_labels(labels, state.tasks_)
         if (unseen := found < 0).any():
             self._admit(labels[unseen], none_known=bool(unseen.all()))
         return features, found[codes]
 
     def _admit(self, unseen: Labels, *, none_known: bool) -> None:
-        """Refuse tasks that `fit` did not see, or warn where they look like a mistake."""
-        known = self._state.tasks_
-        hint = lookalike_hint(unseen, known)
-        cause = (
-            f"not seen in fit: {show_labels(unseen)}. The model knows {show_labels(known)}.{hint}"
-        )
+        """Refuse tasks that `fit` did not see, or warn if there are no others."""
+        known = show_labels(self._state.tasks_)
+        cause = f"not seen in fit: {show_labels(unseen)}. The model knows {known}."
         if check_choice("unseen_tasks", self.unseen_tasks, UNSEEN_TASKS) == "error":
             raise ValueError(
                 f'These tasks were {cause} Set unseen_tasks="common" to predict them with the '
                 "model that all tasks share."
             )
-        if hint or none_known:
-            which = "All of these rows' tasks" if none_known else "Some tasks"
-            warn(f"{which} get the common model, because they were {cause}")
+        if none_known:
+            warn(f"All of these rows' tasks get the common model, because they were {cause}")

@@ -13,6 +13,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.inputs.match import match_rows
 from fastpath._shared.inputs.targets import Targets, accuracy, read_weights
 from fastpath._shared.inputs.tasks import find_gaps
 from fastpath._shared.losses import LOSS_TYPES
@@ -56,6 +57,7 @@ class MultiTaskRegressor(RegressorMixin, MultiTaskModel[Learned]):
         offset: ArrayLike | None = None,
     ) -> float:
         """Return the R² of `predict(X, tasks)` over all rows; for a 2-D y, the columns' mean."""
+        match_rows(X=X, y=y, sample_weight=sample_weight, tasks=tasks, offset=offset)
         predicted = self.predict(X, tasks, offset=offset)
         if is_dask_dataframe(X):
             from fastpath._shared.inputs.dask_frame import lazy_r2
@@ -138,9 +140,9 @@ class MultiTaskClassifier(ClassifierMixin, MultiTaskModel[Learned]):
         offset: ArrayLike | None = None,
     ) -> float:
         """Return the accuracy of `predict(X, tasks)`; for a 2-D y, the columns' mean."""
-        columns = _filled_columns(
-            y, self._state, self._class_codes(X, tasks, offset), sample_weight
-        )
+        match_rows(X=X, y=y, sample_weight=sample_weight, tasks=tasks, offset=offset)
+        codes = self._class_codes(X, tasks, offset)
+        columns = _filled_columns(y, self._state, codes, sample_weight)
         return float(np.mean([accuracy(truth, own, self._labels, w) for truth, own, w in columns]))
 
     def _class_codes(self, X: Any, tasks: ArrayLike | None, offset: ArrayLike | None) -> Ints:

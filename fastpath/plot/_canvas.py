@@ -1,12 +1,14 @@
 """What every plot needs: a model of the right kind, axes, and labels that stay legible."""
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from fastpath._shared.inputs.labels import find_labels, lookalike_hint, show_labels
 from fastpath._shared.inputs.match import as_text
 from fastpath._tasktree.estimators import TaskTreeClassifier, TaskTreeRegressor
 
@@ -27,6 +29,18 @@ def fitted(model: Any, kinds: Any, description: str) -> Any:
         raise TypeError(f"model must be {description}, got {type(model).__name__}.")
     check_is_fitted(model)
     return model
+
+
+def locate_feature(feature: object, names: Any) -> int:
+    """Return the position of a feature that is given by name or by position."""
+    if isinstance(feature, Integral) and -len(names) <= int(feature) < len(names):
+        return int(feature)
+    if (position := int(find_labels([feature], names)[0])) < 0:
+        raise ValueError(
+            f"feature must be a name or a position in coef_names_, {show_labels(names, 10)}; got "
+            f"{feature!r}.{lookalike_hint([feature], names)}"
+        )
+    return position
 
 
 def new_axes(n_panels: int = 1, size: tuple[float, float] = (6.4, 4.0)) -> list[Any]:
@@ -67,20 +81,20 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _points(axis: Any) -> float:
-    """The length of an axis."""
+def length_in_points(axis: Any) -> float:
+    """Return the length of an axis."""
     box = axis.axes.bbox
     return 72 * (box.width if axis.axis_name == "x" else box.height) / axis.figure.dpi
 
 
 def capacity(axis: Any) -> int:
     """Return how many names fit along an axis."""
-    return max(int(_points(axis) / (SMALLEST_FONT * LINE_SPACING)), 1)
+    return max(int(length_in_points(axis) / (SMALLEST_FONT * LINE_SPACING)), 1)
 
 
 def name_ticks(axis: Any, places: np.ndarray, labels: Sequence[Any]) -> None:
     """Write as many labels as fit at these increasing places, within the axis' present limits."""
-    scale = _points(axis) / abs(np.diff(axis.get_view_interval())[0])
+    scale = length_in_points(axis) / abs(np.diff(axis.get_view_interval())[0])
     kept: list[int] = []
     for k, place in enumerate(places):
         if not kept or scale * (place - places[kept[-1]]) >= SMALLEST_FONT * LINE_SPACING:
@@ -93,6 +107,9 @@ def name_ticks(axis: Any, places: np.ndarray, labels: Sequence[Any]) -> None:
 
 def add_colour_bar(drawn: Any, panels: list[Any]) -> None:
     """Explain the colours, in a bar whose size does not grow with the figure."""
-    width, height = sum(_points(ax.xaxis) for ax in panels), _points(panels[0].yaxis)
+    width, height = (
+        sum(length_in_points(ax.xaxis) for ax in panels),
+        length_in_points(panels[0].yaxis),
+    )
     style = {"shrink": min(200 / height, 1.0), "fraction": min(30 / width, 0.15), "pad": 8 / width}
     panels[0].figure.colorbar(drawn, ax=panels, label="coefficient", **style)

@@ -1,5 +1,7 @@
 """Curves over alpha."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -8,23 +10,38 @@ from fastpath._pathcoding.base import PathCodingModel
 from fastpath._shared.alphas import RegularizationPath
 from fastpath._shared.arrays import Floats
 from fastpath._shared.multitask import MultiTaskModel
-from fastpath.plot._canvas import TREES, fitted, new_axes, say
+from fastpath.plot._canvas import (
+    AS_WRITTEN,
+    LINE_SPACING,
+    TREES,
+    fitted,
+    length_in_points,
+    locate_feature,
+    name_of,
+    new_axes,
+    say,
+)
 
 MAX_CURVES = 2000
+FONT, LONGEST_LIST = 7.5, 36  # Of the names at the ends of curves, in points and in characters.
 HEADROOM = 1.0  # Above the loss of the simplest model, as a share of what the best one gains.
 
 
 def regularization_path(
-    path: RegularizationPath, *, feature: int | None = None, ax: Any = None
+    path: RegularizationPath, *, feature: str | int | None = None, ax: Any = None
 ) -> Any:
     """Draw each coefficient against alpha. Of more than 2,000, the largest are drawn.
+
+    Curves are named where they end, at the smallest alpha. Those that end together, as a group of
+    tasks does, share a colour and a label, which lists them from the top down.
 
     Parameters
     ----------
     path : RegularizationPath
         From an estimator's `fit_path`.
-    feature : int, optional
-        Draw only this column of `coef_`. For MeTaG that is one curve a task, and shows them fuse.
+    feature : str or int, optional
+        Draw only this feature, by name or position. For MeTaG that is one curve a task, and shows
+        them fuse.
     ax : matplotlib.axes.Axes, optional
         By default, those of a new figure.
 
@@ -34,15 +51,49 @@ def regularization_path(
     """
     if not isinstance(path, RegularizationPath):
         raise TypeError(f"path must be the result of fit_path, got {type(path).__name__}.")
-    curves = (path.coefs if feature is None else path.coefs[..., feature]).reshape(
-        len(path.alphas), -1
-    )
-    sizes = np.abs(curves).max(axis=0)
-    largest = np.argsort(-sizes, kind="stable")[: min(MAX_CURVES, np.count_nonzero(sizes))]
-    ax = ax or new_axes()[0]
-    ax.plot(path.alphas, curves[:, np.sort(largest)], linewidth=1)
-    ax.set(xscale="log", xlabel="alpha", ylabel="coefficient")
+    coefs = path.coefs.reshape(len(path.alphas), -1, path.coefs.shape[-1])
+    features = range(coefs.shape[2]) if path.coef_names is None else path.coef_names
+    shown = list(range(len(features))) if feature is None else [locate_feature(feature, features)]
+    sizes = np.abs(coefs[..., shown]).max(axis=0)
+    largest = np.argsort(-sizes, axis=None, kind="stable")[
+        : min(MAX_CURVES, np.count_nonzero(sizes))
+    ]
+    rows, columns = np.unravel_index(np.sort(largest), sizes.shape)
+    curves, owners = coefs[..., shown][:, rows, columns], range(len(sizes))
+    owners = owners if path.tasks is None else path.tasks
+    names = [name_of(features[shown[column]]) for column in columns]
+    if len(owners) > 1:
+        suffixes = [f": {name}" if feature is None else "" for name in names]
+        names = [name_of(owners[row]) + end for row, end in zip(rows, suffixes, strict=True)]
+
+    ax = ax or new_axes(1, (7.6, 4.4))[0]
+    lines = ax.plot(path.alphas, curves, linewidth=1) if names else []
+    of_what = "" if feature is None else f" of {name_of(features[shown[0]])}"
+    ax.set(xscale="log", xlabel="alpha", xmargin=0)
+    ax.set_ylabel(f"coefficient{of_what}", **AS_WRITTEN)
+    ax.yaxis.set(ticks_position="right", label_position="right")
+    _name_ends(ax, lines, curves[path.alphas.argmin()], names)
     return ax
+
+
+def _name_ends(ax: Any, lines: list[Any], ends: Floats, names: list[str]) -> None:
+    """Give one label to each run of curves that end within a line of text."""
+    height = FONT * LINE_SPACING * np.ptp(ax.get_ylim()) / length_in_points(ax.yaxis)
+    runs: list[list[int]] = []
+    for k in np.argsort(-ends, kind="stable"):
+        if not runs or ends[runs[-1][0]] - ends[k] >= height:
+            runs.append([])
+        runs[-1].append(k)
+    for number, run in enumerate(runs):
+        for k in run:
+            lines[k].set(color=f"C{number}", label=names[k])
+        listed = [names[k] for k in run]
+        n_fit = max(np.count_nonzero(np.cumsum([len(x) + 2 for x in listed]) <= LONGEST_LIST), 1)
+        text = ", ".join(listed[:n_fit])
+        text += f" and {len(run) - n_fit:,} more" if n_fit < len(run) else ""
+        style = {"ha": "right", "va": "center", "size": FONT, "color": f"C{number}"}
+        where = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
+        ax.annotate(text, (0, ends[run[0]]), (-3, 0), **where, **style, **AS_WRITTEN)
 
 
 def cv_curve(model: Any, *, ax: Any = None) -> Any:
@@ -76,9 +127,9 @@ def cv_curve(model: Any, *, ax: Any = None) -> Any:
         ax.set(xticks=depths, xlabel="levels between the root and the tasks")
         return ax
 
-    if isinstance(model, PathCodingModel):
-        if model.get_params()["scoring"] is not None:
-            ax.set_ylabel("minus the held-out score")
+    if model.scoring is not None:
+        ax.set_ylabel("minus the held-out score")
+    if losses.ndim == 3:
         for grid, folds, gamma in zip(model.alphas_, losses, model.gammas_, strict=True):
             _draw_curve(ax, grid, folds, f"gamma = {gamma:g}")
     else:

@@ -1,5 +1,7 @@
 """Heat maps of coefficients, with tasks or outputs as rows and features as columns."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 

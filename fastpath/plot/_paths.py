@@ -1,5 +1,7 @@
 """The paths that a path-coding model selected, on their graph."""
 
+from __future__ import annotations
+
 from itertools import pairwise
 from typing import Any
 
@@ -33,7 +35,8 @@ def paths(
     Parameters
     ----------
     model : estimator
-        A fitted path-coding estimator, or a pipeline that ends in one.
+        A fitted path-coding estimator, MeTaG with a `feature_graph`, or a pipeline that ends in
+        one. For MeTaG a node's colour is the root mean square of its coefficients over the tasks.
     positions : array-like of shape (n_nodes, 2), optional
         Where to draw each node. By default, of a graph with more than 150 nodes only those on the
         paths are drawn, and of more than 300 such nodes only those on the heaviest paths.

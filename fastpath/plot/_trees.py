@@ -1,18 +1,19 @@
 """A task tree's groups, and how sure it is of each task's coefficients."""
 
-from numbers import Integral
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
 from scipy.cluster import hierarchy
 
-from fastpath._shared.inputs.labels import find_labels, lookalike_hint, show_labels
 from fastpath.plot._canvas import (
     AS_WRITTEN,
     TREES,
     capacity,
     counted,
     fitted,
+    locate_feature,
     name_of,
     new_axes,
     room_across,
@@ -80,7 +81,7 @@ def forest(
     matplotlib.axes.Axes
     """
     model = fitted(model, TREES, "a task-tree estimator")
-    column = _locate(feature, model.coef_names_)
+    column = locate_feature(feature, model.coef_names_)
     index: tuple[int, ...] = (column,)
     name = name_of(model.coef_names_[column])
     if model.coef_.ndim == 3:
@@ -101,14 +102,3 @@ def forest(
     name_tasks(ax.yaxis, model, order, rows)
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
     return ax
-
-
-def _locate(feature: object, names: Any) -> int:
-    if isinstance(feature, Integral) and -len(names) <= int(feature) < len(names):
-        return int(feature)
-    if (position := int(find_labels([feature], names)[0])) < 0:
-        raise ValueError(
-            f"feature must be a name or a position in coef_names_, {show_labels(names, 10)}; got "
-            f"{feature!r}.{lookalike_hint([feature], names)}"
-        )
-    return position

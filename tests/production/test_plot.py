@@ -46,6 +46,7 @@ def test_every_estimator_is_drawn(example):
         assert "no groups" in plot.cv_curve(model).texts[0].get_text()
     elif hasattr(model, "cv_loss_"):
         curves = model.cv_loss_.mean(axis=-1).reshape(-1, model.cv_loss_.shape[-2])
+        curves[np.isinf(curves)] = np.nan  # The search had stopped there.
         assert_allclose(
             [line.get_ydata() for line in plot.cv_curve(model).lines[: len(curves)]], curves
         )
@@ -71,6 +72,25 @@ def test_a_regularization_path_has_a_curve_for_each_task():
     path = MeTaGRegressor().fit_path(*clustered_tasks(5, 20, 3), alphas=6)
     lines = plot.regularization_path(path, feature=2).lines
     assert_array_equal([line.get_ydata() for line in lines], path.coefs[:, :, 2].T)
+
+
+@pytest.mark.parametrize("n_tasks", [6, 200])
+def test_a_regularization_path_names_every_task_or_its_group(n_tasks):
+    features, y, tasks = clustered_tasks(n_tasks, 10, 2)
+    frame, names = pd.DataFrame(features, columns=["$a_$", "b"]), [f"${k}_$" for k in tasks]
+    path = MeTaGRegressor().fit_path(frame, y, names, alphas=3, eps=0.1)
+    ax = plot.regularization_path(path, feature="$a_$")
+    labels, ends = legible(ax.texts), path.coefs[-1, :, 0]
+    assert labels[0].startswith(path.tasks[ends.argmax()])
+    assert ax.texts[0].xy[1] == ends.max()
+    n_unnamed = sum(int(label.split()[-2]) for label in labels if label.endswith("more"))
+    assert sum(label.count("_") for label in labels) + n_unnamed == n_tasks
+
+
+def test_paths_can_be_drawn_in_a_subfigure():
+    model = PathCodingRegressor(DAG.grid(1, 4), 0.1).fit(X[:, :4], X[:, 1] + X[:, 2])
+    ax = plot.paths(model, ax=plt.figure().subfigures(1, 2)[1].subplots())
+    assert {"1", "2"} <= {text.get_text() for text in ax.texts}
 
 
 @pytest.mark.parametrize(("n_nodes", "n_drawn"), [(20, 20), (200, 4)])

@@ -22,7 +22,6 @@ class Layout(NamedTuple):
     dag: DAG
     costs: dict[str, Any]
     node_columns: Ints
-    by_name: bool
 
 
 def lay_out(graph: Any, costs: dict[str, Any], names: list[str] | None, columns: Ints) -> Layout:
@@ -41,7 +40,7 @@ def lay_out(graph: Any, costs: dict[str, Any], names: list[str] | None, columns:
         if found.min() >= 0 and len(nodes := np.unique(found)) < dag.n_nodes:
             dag, costs = _keep_nodes(dag, costs, nodes)
     node_columns = columns[match_nodes(dag.n_nodes, dag.names, given, way_out)]
-    return Layout(dag, costs, node_columns, by_name=dag.names is not None)
+    return Layout(dag, costs, node_columns)
 
 
 def _as_dag(graph: Any, n_columns: int) -> DAG:

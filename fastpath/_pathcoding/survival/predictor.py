@@ -14,6 +14,7 @@ from fastpath._pathcoding.state import PathCodingState
 from fastpath._pathcoding.survival.outcomes import Outcomes
 from fastpath._shared.arrays import Floats
 from fastpath._shared.checks import check_finite, check_memory
+from fastpath._shared.inputs.match import match_rows
 from fastpath._shared.inputs.targets import read_weights
 from fastpath._shared.losses import Loss
 from fastpath._shared.losses.cox import Cox
@@ -65,6 +66,7 @@ class Survival(PathCodingModel):
         offset: ArrayLike | None = None,
     ) -> float:
         """Return Harrell's concordance index of `predict(X)`: 0.5 by chance, and at best 1."""
+        match_rows(X=X, y=y, sample_weight=sample_weight, offset=offset)
         risks = self.predict(X, offset=offset)
         outcomes = Outcomes.read(y, len(risks))
         return outcomes.concordance(risks, read_weights(sample_weight, len(risks)))

@@ -1,7 +1,6 @@
 """The columns that `fit` saw, and finding them in another table."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from fastpath._shared.arrays import Bools, Ints
 from fastpath._shared.estimator import State
@@ -28,11 +27,6 @@ class Columns(State):
             column_names=table.names,
         )
 
-    @classmethod
-    def _upgrade(cls, attributes: dict[str, Any], parameters: dict[str, Any]) -> None:
-        if attributes.get("_column_names") is None and "feature_names_in_" in attributes:
-            attributes["_column_names"] = list(attributes["feature_names_in_"])
-
     @property
     def display_names(self) -> list[str]:
         """A name for each column: its own, or else x0, x1 and so on."""
@@ -52,11 +46,3 @@ class Columns(State):
         else:
             way_out = "" if given.is_named else f"Pass a frame with those names. {KEEP_NAMES}"
         return match(seen, given, way_out, needed=needed)
-
-    def check_columns(self, table: Table, owner: str) -> None:
-        if (self.locate(table, owner) != range(table.shape[1])).any():
-            raise ValueError("The columns must be in the same order as they were in fit.")
-
-
-def find_names(wanted: Any, names: Any, what: str, advice: str) -> Ints:
-    return match(Axis.named(what, wanted), Axis.named("the columns of X", names), advice)

@@ -116,7 +116,7 @@ def lazy_predictions(model: Any, schema: TaskSchema, X: Any, tasks: Any) -> Any:
     """Return a Dask series of the predictions that `model` makes now, whatever becomes of it."""
     if schema.task_position is None or tasks is not None:
         raise ValueError(NEEDS_TASK_COLUMN)
-    schema.locate(Table(meta_nonempty(X._meta)), type(model).__name__)
+    schema.locate(Table(meta_nonempty(X._meta)), type(model).__name__, schema.needed_columns)
     return X.map_partitions(_predict_partition, copy.copy(model), meta=("prediction", float))
 
 

@@ -58,7 +58,7 @@ class Targets(NamedTuple):
         declared = [level for k in table.text_columns() for level in table.declared(k)]
         return cls(values, pack_labels(table.labels or []), declared)
 
-    def numbers(self, loss: Loss | None = None, *, counts: bool = False) -> Floats:
+    def numbers(self, loss: Loss) -> Floats:
         """Return finite floats at which `loss` is defined, with a row for each column of y."""
         if self.values.ndim == 1:
             numbers = read_numbers("y", self.values)[None]
@@ -68,10 +68,7 @@ class Targets(NamedTuple):
             columns = zip(self.values.T, places, strict=True)
             numbers = np.array([read_numbers("y", *column) for column in columns])
         check_magnitude("y", numbers)
-        if loss is not None:
-            loss.check_targets(numbers)
-        if counts and numbers.min() < 0:
-            raise ValueError(f'y must not be negative with loss="poisson", got {numbers.min()}.')
+        loss.check_targets(numbers)
         return numbers
 
     def vector(self) -> Labels:

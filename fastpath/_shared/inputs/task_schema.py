@@ -39,16 +39,10 @@ class TaskSchema(Columns):
             categories=categories,
         )
 
-    @classmethod
-    def _upgrade(cls, attributes: dict[str, Any], parameters: dict[str, Any]) -> None:
-        super()._upgrade(attributes, parameters)
-        columns = Columns(
-            n_features_in_=attributes["n_features_in_"],
-            column_names=attributes.get("_column_names"),
-        )
-        names = feature_names(columns.display_names, attributes["_task_position"], {})
-        attributes["coef_names_"] = objects(names)
-        attributes["_class_labels"] = attributes.pop("_class_pair", None)
+    @property
+    def needed_columns(self) -> Bools | None:
+        """Mark the columns without which a frame cannot be predicted; None for all."""
+        return None
 
     def features(self, X: Any, owner: str, needed: Bools | None = None) -> Features:
         """Find the features in a new X. A frame may lack columns that are not `needed`."""
