@@ -114,7 +114,7 @@ def broken_sparse():
         ({"tol": 0}, {}, "tol must be"),
         ({"max_iter": 0}, {}, "max_iter must be"),
         ({"convex": "False"}, {}, "convex must be"),
-        ({"loss": "huber"}, {}, "loss must be"),
+        ({"loss": "hinge"}, {}, "loss must be"),
         ({"loss": "poisson"}, {"y": -Y}, "y must not be negative"),
         ({"dag": nx.DiGraph(ARCS)}, {}, "dag must be a fastpath.DAG"),
         ({"arc_costs": [1, 1]}, {}, "arc_costs must be"),

@@ -29,6 +29,8 @@ def fitted(request):
     model = getattr(fastpath, name)(**{"alphas": 3, "cv": 2} if name.endswith("CV") else {})
     if "Classifier" in name:
         arguments["y"] = SIGNAL > 0
+    if name == "TaskTreeRegressor":
+        model.loss, arguments["y"] = "poisson", np.exp(SIGNAL).round()
     if "Cox" in name:
         arguments["y"] = pd.DataFrame({"time": np.exp(-SIGNAL), "event": TASKS > 0})
     if not name.startswith("PathCoding"):

@@ -76,8 +76,8 @@ def test_missing_and_unseen_tasks():
     model = fit()
     with pytest.raises(ValueError, match="tasks is missing"):
         model.predict(X)
-    with pytest.raises(ValueError, match="not seen in fit: '0'"):
-        model.predict(X[:1], ["0"])
+    with pytest.raises(ValueError, match="not seen in fit: 9"):
+        model.predict(X[:1], [9])
     common = model.set_params(unseen_tasks="common").predict(X[:2], [9, 0])
     assert common[0] == pytest.approx(np.mean([model.predict(X[:1], [i]) for i in range(4)]))
     assert common[1] == model.predict(X[:2], [0, 0])[1]
