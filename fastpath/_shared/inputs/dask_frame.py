@@ -189,7 +189,7 @@ def _row_folds(
     """Yield the folds of each partition's rows, in order of task: one byte a row."""
     tasks = np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes)))
     check_memory((tasks.itemsize + 2.0) * sizes.sum(), "Assigning rows to folds", "Pass groups")
-    folds = assign_folds(np.repeat(tasks, sizes)[None], n_folds, random_state)
+    folds = assign_folds(np.repeat(tasks, sizes), n_folds, random_state)
     next_rows = np.cumsum(sizes) - sizes
     for census, codes in zip(censuses, task_codes, strict=True):
         runs = zip(next_rows[codes], census.sizes, strict=True)
@@ -208,5 +208,5 @@ def _group_folds(
     order = np.argsort(tasks, kind="stable")
     firsts = order[number_units(owners[order])[1]]
     folds = np.empty(len(groups), dtype=np.int64)
-    folds[owners[firsts]] = assign_folds(tasks[None, firsts], n_folds, random_state)
+    folds[owners[firsts]] = assign_folds(tasks[firsts], n_folds, random_state)
     return groups, folds

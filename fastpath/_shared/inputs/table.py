@@ -100,6 +100,11 @@ class Table:
             return self.names.index(column)
         if isinstance(column, bool | np.bool_) or not isinstance(column, Integral):
             raise TypeError(f"{argument} takes column names or positions, got {column!r}.")
+        if self.labels and column in self.labels and self.labels.index(column) != column:
+            raise ValueError(
+                f"{argument} has {column}, which could be a position or the label of another "
+                f"column of {self.name}. Give the label as text, such as '{column}'."
+            )
         if not -n_columns <= int(column) < n_columns:
             raise ValueError(
                 f"{argument} has position {column}, which is out of range for {n_columns} columns."

@@ -25,12 +25,12 @@ def count_folds(cv: Any) -> int | None:
 
 
 def assign_folds(strata: NDArray[Any], n_folds: int, random_state: Any) -> NDArray[Any]:
-    """Shuffle each stratum and return each unit's fold. A column of `strata` describes a unit."""
-    random, n_units = check_random_state(random_state), strata.shape[1]
-    folds = np.empty(n_units, dtype=np.min_scalar_type(n_folds))
-    for start in range(0, n_units, UNITS_A_SHUFFLE):
-        block = strata[:, start : start + UNITS_A_SHUFFLE]
-        order = np.lexsort([random.permutation(block.shape[1]), *block])
+    """Shuffle the units of each stratum, and return the fold of each: they take turns."""
+    random = check_random_state(random_state)
+    folds = np.empty(len(strata), dtype=np.min_scalar_type(n_folds))
+    for start in range(0, len(strata), UNITS_A_SHUFFLE):
+        block = strata[start : start + UNITS_A_SHUFFLE]
+        order = np.lexsort([random.permutation(len(block)), block])
         folds[start + order] = np.arange(start, start + len(order)) % n_folds
     return folds
 

@@ -181,7 +181,7 @@ def _entry_folds(samples: Samples, tasks: Ints, n_folds: int, random_state: Any)
         return samples.entry_folds
     groups, rows = samples.coded_groups, samples.positions
     units, firsts = number_units(rows if groups is None else groups[1][rows])
-    return assign_folds(tasks[None, firsts], n_folds, random_state)[units]
+    return assign_folds(tasks[firsts], n_folds, random_state)[units]
 
 
 def _split(samples: Samples, splitter: Any) -> list[Fold]:

@@ -101,3 +101,10 @@ def test_names_with_digits_are_levels(form):
 def test_a_column_of_ids_is_refused():
     with pytest.raises(ValueError, match="90 different values in 90 rows"):
         tree(pd.DataFrame({"patient": [f"p{k}" for k in range(90)]}))
+
+
+def test_a_number_that_is_both_a_position_and_a_label_is_refused():
+    table = pd.DataFrame(np.c_[TASKS, X], columns=[1, 2, 3, 4])
+    with pytest.raises(ValueError, match="could be a position or the label"):
+        MeTaGRegressor(task_column=1).fit(table, Y)
+    assert MeTaGRegressor(task_column="1").fit(table, Y).tasks_.tolist() == [0, 1, 2]
