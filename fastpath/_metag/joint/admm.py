@@ -1,0 +1,172 @@
+"""The alternating direction method of multipliers (ADMM), on a quadratic model of the loss.
+
+Each penalty gets a copy of what it measures: Z of the coefficients W, and Y_e of the difference
+`w_i - w_j` in pair e. A step solves a linear system for W, and takes each penalty's prox for its
+copy, which makes zeros and groups exact. docs/algorithms/joint.md derives it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastpath._metag.joint.linear_system import LinearSystem, Solver
+from fastpath._metag.joint.penalties import Penalties, feature_sizes
+from fastpath._pathcoding.flow.prox import WarmProx
+from fastpath._shared.arrays import Bools, Floats, Ints
+from fastpath._shared.design.by_task import TaskDesign
+from fastpath._shared.jit import vector_kernel
+
+RELAXATION = 1.7  # Any value below 2 converges. Eckstein and Bertsekas advise 1.5 to 1.8.
+PROX_TOL = 1e-13  # A flow's gap is the square of its error, and rough proxes stall the steps.
+ROOT_PRECISION, MAX_ROOT_STEPS = 1e-13, 50  # Of a pair's projection. It takes two or three steps.
+MOST_CHANGE = 10.0  # Of a stiffness at once: one round's evidence is noisy.
+WORTH_FACTORING = 2.0  # A stiffness that is off by less costs fewer steps than a new factor.
+STIFFEST_PAIR = 100.0  # Times the features' stiffness. A stiffer pair is slow to come apart.
+
+
+class Iterate(NamedTuple):
+    """Z on some columns, the multipliers there, and how stiffly each copy is tied to W."""
+
+    columns: Ints
+    coef: Floats
+    feature_duals: Floats
+    pair_duals: Floats
+    stiffness: float
+    pair_stiffness: Floats
+
+
+class ADMM:
+    """Steps on the columns of `penalties`, which are divided by `units` inside."""
+
+    def __init__(self, penalties: Penalties, ridge: float, units: Floats, start: Iterate) -> None:
+        self._penalties, self._ridge, self._units, graph = penalties, ridge, units, penalties.graph
+        self._coef = self._copy = start.coef * units
+        self._duals = (start.feature_duals + ridge * start.coef) / units  # Z bears the ridge too.
+        self._pair_copies = self._coef[graph.heads] - self._coef[graph.tails]
+        self._pair_duals = start.pair_duals / units
+        self._shrinkages = np.zeros(len(graph.heads))  # Of the pairs' last projections.
+        self._set_stiffness(start.stiffness, start.pair_stiffness)
+        self.psi = np.inf  # The cost of a flow that covers Z.
+
+    def set_model(self, design: TaskDesign, centre: Floats, gradient: Floats) -> None:
+        """Take the loss to have this gradient at `centre`, and the Gram matrices of `design`."""
+        self._system = LinearSystem(design, self._penalties.graph)
+        self._solve: Solver | None = None
+        curved = design.transposed_times(design.weights * design.times(centre * self._units))
+        self._linear_term = curved - gradient / self._units
+
+    @property
+    def coef(self) -> Floats:
+        """W, at which the model's gradient nearly cancels the multipliers."""
+        return self._coef / self._units
+
+    @property
+    def fused(self) -> Bools:
+        """Marks the pairs whose copy is zero."""
+        return self._shrinkages == 0
+
+    def iterate(self) -> Iterate:
+        """Return the state, with the tasks of each fused group made equal. That raises no s_j."""
+        coef = self._penalties.graph.group_means(self._copy, self.fused) / self._units
+        duals = self._duals * self._units - self._ridge * coef, self._pair_duals * self._units
+        return Iterate(self._penalties.columns, coef, *duals, self._stiffness, self._pair_stiffness)
+
+    def run(self, n_steps: int) -> None:
+        """Take a round of steps."""
+        stiffness, squares = self._stiffness, self._units**2
+        self._solve = self._solve or self._system.solver(stiffness, self._pair_stiffness)
+        pairs = [self._penalties.caps, self._pair_stiffness, self._shrinkages]
+        pairs += [self._pair_copies, self._pair_duals]
+        before = self._copy, self._duals
+        ends = self._penalties.graph.heads, self._penalties.graph.tails
+        for _ in range(n_steps):
+            right_side = self._linear_term + stiffness * self._copy - self._duals + self._from_pairs
+            self._coef = self._solve(right_side, self._coef)
+            self._shrink_features(RELAXATION * self._coef + (1 - RELAXATION) * self._copy)
+            self._from_pairs = np.zeros(right_side.shape)
+            _shrink_pairs(*ends, *pairs, self._coef, squares, self._from_pairs)
+        self._retune(*before)
+
+    def _shrink_features(self, coef: Floats) -> None:
+        """Take the prox of psi and the ridge, which scales each column as psi's scales its size."""
+        target, price = coef + self._duals / self._stiffness, self._penalties.feature_alpha
+        sizes, flow_unit = feature_sizes(target), price / len(coef)
+        gains = sizes * self._stiffness * self._units / (self._weights * flow_unit)
+        flows = self._prox.solve(gains, PROX_TOL)
+        kept = np.minimum(flows.throughput, gains) * flow_unit * self._units
+        self._copy = target * (kept / np.where(sizes > 0, sizes, 1.0))
+        self._duals, self.psi = self._stiffness * (target - self._copy), flow_unit * flows.cost
+
+    def _retune(self, copy: Floats, duals: Floats) -> None:
+        """Move each stiffness towards its penalty's curvature, a multiplier over its copy.
+
+        For the features that is also measured by their changes since `copy` and `duals`, which
+        shows a multiplier that is still climbing while its copy stays zero.
+        """
+        norm, used = np.linalg.norm, self._copy.any(axis=0)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            secant = norm(self._duals - duals) / norm(self._copy - copy)
+            seen = np.sqrt(secant * norm(self._duals[:, used]) / norm(self._copy))
+            stiffness = float(_towards(self._stiffness, seen if used.any() else secant))
+            seen = norm(self._pair_duals, axis=1) / norm(self._pair_copies, axis=1)
+        pairs = _towards(self._pair_stiffness, np.minimum(seen, STIFFEST_PAIR * stiffness))
+        ratios = np.append(pairs / self._pair_stiffness, stiffness / self._stiffness)
+        if max(ratios.max(), 1 / ratios.min()) > WORTH_FACTORING:
+            self._set_stiffness(stiffness, pairs)
+
+    def _set_stiffness(self, stiffness: float, pair_stiffness: Floats) -> None:
+        self._stiffness, self._pair_stiffness, self._solve = stiffness, pair_stiffness, None
+        self._weights = stiffness * self._units**2 + self._ridge
+        self._prox = WarmProx(self._penalties.network, self._weights)
+        forces = pair_stiffness[:, None] * self._pair_copies - self._pair_duals
+        self._from_pairs = self._penalties.net_forces(forces)
+
+
+def _towards(stiffness: float | Floats, seen: float | Floats) -> Floats:
+    """Go half of the way on a log scale. What is 0, or 0 over 0, is no evidence."""
+    ratios = np.where(seen > 0, seen / stiffness, 1.0)
+    return stiffness * np.sqrt(ratios).clip(1 / MOST_CHANGE, MOST_CHANGE)
+
+
+@vector_kernel
+def _shrink_pairs(
+    heads: Ints,
+    tails: Ints,
+    caps: Floats,
+    stiffness: Floats,
+    shrinkages: Floats,
+    copies: Floats,
+    duals: Floats,
+    coef: Floats,
+    squared_units: Floats,
+    right_side: Floats,
+) -> None:
+    """Take the prox of each pair's norm, and add the pair's term to the next `right_side`.
+
+    The new dual is the projection of q on the ellipsoid `||units * dual|| <= cap`, which is
+    `q / (1 + shrinkage * units^2)`. The inverse of that norm is concave and nearly linear in the
+    shrinkage, so Newton's method finds it, as in a trust-region step.
+    """
+    for e in range(len(heads)):
+        i, j, q, copy, tie = heads[e], tails[e], duals[e], copies[e], stiffness[e]
+        for k in range(len(q)):
+            q[k] += tie * (RELAXATION * (coef[i, k] - coef[j, k]) + (1 - RELAXATION) * copy[k])
+        shrinkage = shrinkages[e]
+        for _ in range(MAX_ROOT_STEPS):
+            square = slope = 0.0
+            for k in range(len(q)):
+                kept = 1.0 / (1.0 + shrinkage * squared_units[k])
+                term = (q[k] * kept) ** 2 * squared_units[k]
+                square, slope = square + term, slope + term * kept * squared_units[k]
+            excess = math.sqrt(square) / caps[e] - 1.0
+            if excess <= ROOT_PRECISION and (shrinkage == 0 or excess >= -ROOT_PRECISION):
+                break
+            shrinkage = max(shrinkage + excess * square / slope, 0.0) if slope > 0 else 0.0
+        shrinkages[e] = shrinkage
+        for k in range(len(q)):
+            q[k] /= 1.0 + shrinkage * squared_units[k]
+            copy[k] = q[k] * shrinkage * squared_units[k] / tie
+        for k in range(len(q)):
+            right_side[i, k] += tie * copy[k] - q[k]
+            right_side[j, k] -= tie * copy[k] - q[k]

@@ -1,0 +1,77 @@
+"""The duality gap of the joint model.
+
+If the pairs' multipliers are within their caps, and no path's gains exceed its price, the two
+penalties are at least the linear function that the multipliers make. So the minimum of the smooth
+part plus that function is a lower bound. Both conditions are checked here, on all features.
+"""
+
+import numpy as np
+
+from fastpath._metag.joint.penalties import Multipliers, Penalties, feature_gains
+from fastpath._metag.task_losses import Expansion
+from fastpath._shared.arrays import EPSILON, Floats
+from fastpath._shared.diagnosis import Gap
+
+
+class Certificate:
+    """The best point and the best lower bound offered so far."""
+
+    def __init__(self, penalties: Penalties, origin: Expansion) -> None:
+        self._penalties, self.point, self.objective, self.bound = (
+            penalties,
+            origin,
+            origin.value,
+            0.0,
+        )
+
+    @property
+    def gap(self) -> Gap:
+        excess, losses = self.objective - self.bound, self.point.losses
+        return Gap(self.objective, excess, self.point.rounding, losses.negligible)
+
+    def offer_point(self, point: Expansion, psi: float) -> None:
+        """Keep `point` if it is better. `psi` is the cost of any flow that covers it."""
+        penalties = self._penalties
+        fusion = float(penalties.caps @ penalties.graph.lengths(point.coef))
+        if (objective := point.value + fusion + penalties.feature_alpha * psi) < self.objective:
+            self.point, self.objective = point, objective
+
+    def offer_scaled(self, point: Expansion, split: Multipliers) -> tuple[Floats, float]:
+        """Scale the gradients at `point` until their `split` is feasible.
+
+        Return each node's gain, with rounding counted against it, and the paths' load.
+        """
+        penalties, losses = self._penalties, point.losses
+        noise = EPSILON * losses.residual_sizes(point.slopes)[:, None] * losses.column_sizes
+        gains = feature_gains(abs(split.features) + noise)[penalties.columns]
+        load = penalties.load(gains)
+        kept = 1.0 / max(load, self._pair_load(split))
+        loss_gap = losses.loss.fenchel_gap(point.scores, kept * point.slopes)
+        ridge_gap = losses.ridge_term((1.0 - kept) * point.coef)
+        work = -kept * float(np.vdot(point.gradient, point.coef))
+        self._raise_to(point.value - loss_gap - ridge_gap + work)
+        return gains, load
+
+    def offer_absorbed(self, point: Expansion, split: Multipliers, feature_duals: Floats) -> None:
+        """Put `feature_duals` on the split's own columns, and let the ridge absorb the imbalance.
+
+        That costs its square, whereas scaling costs in proportion to it.
+        """
+        penalties, duals = self._penalties, split.features.copy()
+        duals[:, split.columns] = feature_duals
+        duals /= penalties.load(feature_gains(duals)[penalties.columns])
+        duals -= (point.gradient + split.features) / self._pair_load(split)
+        imbalance = point.gradient + duals
+        cost = float(np.vdot(imbalance, imbalance)) / (2.0 * point.losses.ridge)
+        self._raise_to(point.value + float(np.vdot(duals, point.coef)) - cost)
+
+    def _pair_load(self, split: Multipliers) -> float:
+        """The flow that a split adds takes no pair further beyond its cap."""
+        return np.max(
+            np.sqrt(np.vecdot(split.on_columns, split.on_columns)) / self._penalties.caps,
+            initial=1.0,
+        )
+
+    def _raise_to(self, bound: float) -> None:
+        if bound > self.bound:  # Never true of NaN.
+            self.bound = bound

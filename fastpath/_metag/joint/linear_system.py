@@ -1,0 +1,79 @@
+"""The linear system of an ADMM step, `(blockdiag(A_i) + Laplacian (x) I + ridge * I) W = B`.
+
+A_i is the Gram matrix of task i in a design. The system is solved in the space of the entries or
+in that of the features, so that no matrix is larger than the smaller of the two allows.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from fastpath._metag.cholesky import gram_of_rows, semidefinite_solver
+from fastpath._metag.conjugate_gradients import conjugate_gradients
+from fastpath._metag.curvature import curvature_of
+from fastpath._metag.graph import TaskGraph
+from fastpath._shared.arrays import Floats
+from fastpath._shared.design.by_task import TaskDesign
+
+FEW_ENTRIES = 500  # Factoring their Gram matrix costs less than one round of conjugate gradients.
+STEP_ACCURACY = 0.03  # Of a correction to the last solution. The next step corrects the rest.
+NEGLIGIBLE = 1e-6  # A pair with this share of the ridge changes no step that matters.
+
+Solver = Callable[[Floats, Floats], Floats]  # From the right side and a guess to the solution.
+
+
+class LinearSystem:
+    """The systems of one design and one graph."""
+
+    def __init__(self, design: TaskDesign, graph: TaskGraph) -> None:
+        self._design, self._graph = design, graph
+
+    def solver(self, ridge: float, stiffness: Floats) -> Solver:
+        """Factor the system in which the Laplacian's pairs have this stiffness."""
+        if len(self._design.weights) <= max(FEW_ENTRIES, self._design.data.n_features):
+            return self._by_woodbury(ridge, stiffness)
+        graph, curvature = self._graph, curvature_of(self._design, ridge)
+        precondition = curvature.preconditioner(*_connected(graph, stiffness, NEGLIGIBLE * ridge))
+
+        def multiply(coef: Floats) -> Floats:
+            return curvature.times(coef) + graph.pulls(stiffness, coef)
+
+        def solve(right_side: Floats, guess: Floats) -> Floats:
+            residual = right_side - multiply(guess)
+            return guess + conjugate_gradients(multiply, precondition, residual, STEP_ACCURACY)[0]
+
+        return solve
+
+    @cached_property
+    def _entries(self) -> tuple[list[Floats], Floats]:
+        """Each task's weighted rows, and the products of all rows with each other."""
+        roots, ends = self._design.roots()
+        return np.split(roots, ends[:-1]), gram_of_rows(roots.T)
+
+    def _by_woodbury(self, ridge: float, stiffness: Floats) -> Solver:
+        """With `A = R'R` and C the inverse of the rest, it is `C - CR' inv(I + RCR') RC`."""
+        (blocks, products), identity = self._entries, np.eye(self._graph.n_tasks)
+        coupling = np.linalg.inv(self._graph.pulls(stiffness, identity) + ridge * identity)
+        sizes = [len(block) for block in blocks]
+        inner = products * coupling.repeat(sizes, axis=0).repeat(sizes, axis=1)
+        inner.flat[:: len(inner) + 1] += 1.0
+        solve_inner, ends = semidefinite_solver(inner), np.cumsum(sizes).tolist()
+
+        def solve(right_side: Floats, guess: Floats) -> Floats:
+            first, back = coupling @ right_side, np.empty(right_side.shape)
+            duals = solve_inner(np.concatenate(list(map(np.dot, blocks, first))))
+            for block, end, row in zip(blocks, ends, back, strict=True):
+                np.dot(duals[end - len(block) : end], block, out=row)
+            return first - coupling @ back
+
+        return solve
+
+
+def _connected(graph: TaskGraph, stiffness: Floats, added: float) -> tuple[TaskGraph, Floats]:
+    """Add a weak chain through all tasks, since the preconditioner needs a connected graph."""
+    m = graph.n_tasks
+    matrix = sparse.csr_array((stiffness, (graph.heads, graph.tails)), (m, m))
+    pairs = (matrix + added * sparse.eye_array(m, k=1)).tocoo()
+    return TaskGraph(m, *np.int64(pairs.coords), pairs.data), pairs.data

@@ -1,0 +1,112 @@
+"""The joint model's two penalties, and how their multipliers share the loss's gradient."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import csc_array, diags_array
+from scipy.sparse.linalg import splu
+
+from fastpath._metag.graph import TaskGraph, label_connected
+from fastpath._pathcoding.flow.longest_paths import dual_norm
+from fastpath._pathcoding.flow.network import Network, subnetwork
+from fastpath._shared.arrays import Bools, Floats, Ints
+
+
+def feature_sizes(coef: Floats) -> Floats:
+    """Return s, the root mean square of each column."""
+    return np.sqrt(np.einsum("ij,ij->j", coef, coef) / len(coef))
+
+
+def feature_gains(duals: Floats) -> Floats:
+    """Return the most that `<duals[:, j], W[:, j]>` can be at `s_j = 1`, for each column j."""
+    return len(duals) * feature_sizes(duals)
+
+
+class Multipliers(NamedTuple):
+    """A split of minus the gradient: `features + net_forces(pairs)`, with `pairs` in its caps.
+
+    Pair e has `on_columns[e]` on `columns`, plus `conductances[e]` times its difference in
+    `potentials` on all columns. So no pair stores a vector as long as a row of X.
+    """
+
+    features: Floats
+    columns: Ints
+    on_columns: Floats
+    potentials: Floats
+    conductances: Floats
+
+    def of_pairs(self, graph: TaskGraph, columns: Ints) -> Floats:
+        """Return each pair's multiplier on these columns."""
+        potentials = self.potentials.take(columns, axis=1)
+        duals = self.conductances[:, None] * (potentials[graph.heads] - potentials[graph.tails])
+        _, new, old = np.intersect1d(columns, self.columns, True, return_indices=True)
+        duals[:, new] += self.on_columns[:, old]
+        return duals
+
+
+@dataclass(frozen=True)
+class Penalties:
+    """`sum_e caps[e] * ||w_i - w_j|| + feature_alpha * psi(s)`, on the columns that are nodes."""
+
+    graph: TaskGraph
+    caps: Floats
+    feature_alpha: float
+    network: Network
+    columns: Ints  # That of each node of the network.
+
+    def on_nodes(self, nodes: Ints) -> Self:
+        """Return the penalties if only these sorted nodes may be used."""
+        return replace(self, network=subnetwork(self.network, nodes), columns=self.columns[nodes])
+
+    def load(self, gains: Floats) -> float:
+        """Return the largest ratio of a path's gains to its price, or 1 if that is more."""
+        return dual_norm(self.network, gains / self.feature_alpha, at_least=1.0)
+
+    def net_forces(self, pair_duals: Floats) -> Floats:
+        """Add each pair's vector to its first task, and take it from its second."""
+        return self._incidence @ pair_duals
+
+    def split(
+        self, gradient: Floats, columns: Ints, pair_duals: Floats, fused: Bools
+    ) -> Multipliers:
+        """Complete the pairs' multipliers on some `columns` to a split of all of `-gradient`.
+
+        Within a group of `fused` pairs the multipliers are not unique. An electrical flow evens
+        out what is left to the features, as far as the caps allow. So in a group with room to
+        spare, a feature enters by the group's mean gradient, and not by each task's own noise.
+        """
+        graph, features = self.graph, -gradient
+        features[:, columns] -= self.net_forces(pair_duals)
+        potentials, conductances = np.zeros(features.shape), graph.weights * fused
+        if fused.any():
+            groups = label_connected(graph.heads[fused], graph.tails[fused], graph.n_tasks)
+            uneven = features - graph.group_means(features, fused)
+            potentials = self._potentials(uneven, conductances, groups)
+            own = potentials.take(columns, axis=1)
+            crosses = conductances * np.vecdot(own[graph.heads] - own[graph.tails], pair_duals)
+            squares = (conductances * graph.lengths(potentials)) ** 2
+            room = np.maximum(self.caps**2 - np.vecdot(pair_duals, pair_duals), 0.0)
+            with np.errstate(all="ignore"):  # The share t at which a pair reaches its cap.
+                reach = (np.sqrt(crosses**2 + squares * room) - crosses) / squares
+            shares = np.ones(groups.max() + 1)
+            np.fmin.at(shares, groups[graph.heads], reach)
+            conductances = conductances * shares[groups[graph.heads]]
+            features -= graph.pulls(conductances, potentials)
+        return Multipliers(features, columns, pair_duals, potentials, conductances)
+
+    def _potentials(self, supply: Floats, conductances: Floats, groups: Ints) -> Floats:
+        """Solve with the Laplacian, which grounding one task of each group makes definite."""
+        firsts, grounding = np.unique(groups, return_index=True)[1], np.zeros(len(groups))
+        grounding[firsts] = np.where((degrees := self.graph.degrees(conductances)) > 0, degrees, 1)[
+            firsts
+        ]
+        laplacian = (self._incidence * conductances) @ self._incidence.T + diags_array(grounding)
+        return np.ascontiguousarray(splu(laplacian.tocsc()).solve(supply))
+
+    @cached_property
+    def _incidence(self) -> csc_array:
+        graph, n = self.graph, len(self.caps)
+        ends = np.column_stack([graph.heads, graph.tails]).ravel()
+        return csc_array((np.tile([1.0, -1.0], n), ends, 2 * np.arange(n + 1)), (graph.n_tasks, n))

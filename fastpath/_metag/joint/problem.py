@@ -1,0 +1,130 @@
+"""Problem (3) plus a path penalty on the features' sizes, to be solved at any alpha."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from fastpath._metag.components import Component
+from fastpath._metag.joint.admm import Iterate
+from fastpath._metag.joint.penalties import Penalties, feature_gains, feature_sizes
+from fastpath._metag.joint.solver import JointSolver
+from fastpath._metag.problem import HUGE, FusionProblem
+from fastpath._metag.task_losses import TaskLosses, task_losses
+from fastpath._pathcoding.dag import DAG
+from fastpath._pathcoding.penalty import PathPenalty, WeightedPath
+from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.design.by_task import TaskDesign
+from fastpath._shared.diagnosis import Evidence, diagnose
+from fastpath._shared.solution import Solution
+
+MAX_ROUNDS = 2000  # Most fits take under 20. A nearly exact fit to few rows can take hundreds.
+ABOVE = 1.0 + 1e-12  # Keeps a threshold from rounding to below itself.
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class JointProblem(FusionProblem):
+    """Adds `feature_alpha * psi(s)`, s_j being the root mean square of feature j's coefficients.
+
+    Node j of `dag` is column `node_columns[j]`, and any other column is a path of its own. With no
+    `dag` the term is `feature_alpha * sum(s)`, whatever `gamma` is.
+    """
+
+    feature_alpha: float
+    gamma: float = 4.0
+    dag: DAG | None = None
+    node_columns: Ints | None = None  # By default the first columns, in order.
+    is_fold: bool = False  # Then an objective may be too high, by less than its gap.
+
+    def on_rows(self, rows: Ints) -> Self:
+        return replace(super().on_rows(rows), is_fold=True)
+
+    def feature_alpha_max(self) -> float:
+        """Return the least `feature_alpha` at which all coefficients are zero at every alpha."""
+        return ABOVE * self._psi.dual_norm(feature_gains(self._losses.at_zero.gradient))
+
+    def alpha_max(self) -> float:
+        """Return an alpha at which all connected tasks fuse. A smaller one may do so too.
+
+        At this one, the pairs alone can even out the tasks' gradients at the pooled fit.
+        """
+        if not self.feature_alpha:
+            return super().alpha_max()
+        gradient = self._losses(self._solve(np.inf, None).coef * self.scale).gradient
+        none, fused = np.zeros((len(self.graph.heads), 0)), self.graph.weights > 0
+        split = self._penalties(np.inf).split(gradient, np.arange(0), none, fused)
+        strength = self.graph.lengths(split.potentials).max(initial=0.0)
+        return ABOVE * float(strength / self.level_factors[-1])
+
+    def solve(self, alpha: float, start: Solution | None = None) -> Solution:
+        if not self.feature_alpha:
+            return super().solve(alpha, start and _without_iterate(start))
+        return self._of_all_tasks(self._solve(alpha, start))
+
+    def components(self, solution: Solution) -> Floats:
+        return super().components(_without_iterate(solution))
+
+    def paths(self, solution: Solution) -> list[WeightedPath]:
+        """Return a cheapest cover of s, by paths of columns."""
+        return self._psi.paths(feature_sizes(self._own(solution.coef) * self.scale))
+
+    def _solve(self, alpha: float, start: Solution | None) -> Solution:
+        losses, penalties, limit = self._losses, self._penalties(alpha), self.max_iter or MAX_ROUNDS
+        coef, state = losses.at_zero.coef, None
+        if start is not None:
+            coef, state = self._own(start.coef) * self.scale, start.detail
+        if not isinstance(state, Iterate) or len(state.pair_duals) != len(penalties.caps):
+            state = None
+        solver = JointSolver(losses, self._design_of, penalties)
+        state, n_iter = solver.solve(coef, state, self.tol, limit)
+
+        proof, point = solver.proof, solver.proof.point
+        if not self.is_fold:  # The solver's own cover need not be the cheapest.
+            proof.offer_point(point, self._psi.value(feature_sizes(point.coef)))
+        terms = abs(losses.design.centres * point.coef).max(axis=0)
+        spreads = np.linalg.norm(losses.column_sizes, axis=0)
+        evidence = Evidence(losses.loss, point.scores, terms, spreads, n_iter < limit, is_held=True)
+        stop, columns = diagnose(proof.gap, self.tol * proof.objective, lambda: evidence)
+        return Solution(
+            coef=point.coef / self.scale,
+            intercept=point.intercept,
+            objective=proof.objective,
+            gap=proof.gap.width,
+            n_iter=n_iter,
+            stop=stop,
+            columns=columns,
+            detail=state,
+        )
+
+    def _penalties(self, alpha: float) -> Penalties:
+        graph, psi = self.graph.keep_pairs(np.full(len(self.graph.heads), alpha > 0)), self._psi
+        caps = min(alpha * self.level_factors[-1], HUGE) * graph.weights
+        return Penalties(graph, caps, self.feature_alpha, psi._network, psi._order)
+
+    @property
+    def _losses(self) -> TaskLosses:
+        key = "losses", self.l2, self.intercept_l2
+        return self._once(key, lambda: task_losses(*self.smooth_terms()))
+
+    @property
+    def _psi(self) -> PathPenalty:
+        """The path penalty whose nodes are the columns."""
+
+        def on_columns() -> PathPenalty:
+            gamma, edges = 0.0 if self.dag is None else self.gamma, np.zeros((0, 2), np.int64)
+            if self.dag is not None and gamma:  # At 0 no arc makes a cover cheaper.
+                edges = self.dag.edges
+            edges = edges if self.node_columns is None else self.node_columns[edges]
+            return PathPenalty(DAG.from_edges(edges, self.data.n_features), gamma)
+
+        return self._once(("psi", self.gamma), on_columns)
+
+    def _design_of(self, columns: Ints, units: Floats) -> TaskDesign:
+        data, anchor = replace(self.data, X=self.data.X.take(columns, axis=1)), self.anchor
+        terms = self.loss, self.fit_intercept, self.scale[columns] * units
+        whole = Component(data, np.arange(data.n_tasks), self.graph, *terms)
+        return whole.terms(anchor and anchor._replace(row=anchor.row[columns]))[0]
+
+
+def _without_iterate(solution: Solution) -> Solution:
+    return replace(solution, detail=None) if isinstance(solution.detail, Iterate) else solution
