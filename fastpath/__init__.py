@@ -16,7 +16,7 @@ from fastpath._shared.losses import Huber
 from fastpath._storage import load, save
 from fastpath._tasktree.estimators import TaskTreeClassifier, TaskTreeRegressor
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "DAG",

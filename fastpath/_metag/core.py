@@ -32,6 +32,7 @@ from fastpath._shared.solution import Solution, Stop
 from fastpath._shared.warn import warn
 
 CLASSIFICATION_LOSSES = Logistic(), Squared()
+MOST_SHRINKAGE = 10.0  # By default, an intercept keeps a tenth of what its own rows say, at least.
 
 
 def level_factors(n_levels: object, level_ratio: object) -> Floats:
@@ -142,13 +143,13 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
                 "l2": posed.unit_ridge if problem.classify and not loss.is_coercive else 0.0,
                 "intercept_l2": unit_prior if is_unbounded and problem.fit_intercept else 0.0,
             }
-        # Priors under which the columns together, and the task, explain as much as the noise.
         null = np.full(loss.targets.shape, loss.null_scores())
-        curvature = (1 + loss.is_half_square) * (loss.curvature(null).diagonal.sum() or 1.0)
-        curvature = float(curvature if loss.is_coercive else min(curvature, 1.0))
-        return {
+        curvature = float(loss.curvature(null).diagonal.sum()) or 1.0
+        ratio = _noise_over_differences(posed, loss.gradient(null)[0], curvature)
+        curvature *= 1 + loss.is_half_square
+        return {  # Under this l2, the columns together explain about as much as the noise does.
             "l2": curvature * problem.data.n_features * posed.unit_ridge,
-            "intercept_l2": curvature * unit_prior * problem.fit_intercept,
+            "intercept_l2": curvature * ratio * problem.fit_intercept,
         }
 
     def _fit_at(self, posed: Posed, alpha: float, start: Solution | None) -> MeTaGState:
@@ -183,6 +184,21 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
             components_=components,
             groups_=np.array([equal_rows(component) for component in components]),
         )
+
+
+def _noise_over_differences(posed: Posed, slopes: Floats, curvature: float) -> float:
+    """Return the variance that noise gives a task's mean over the variance of the true means.
+
+    It is the one-way analysis of variance of the loss's `slopes` at the best constant.
+    """
+    data, loss, (m, _) = posed.problem.data, posed.problem.loss, posed.coef_shape
+    between = data.task_sums(slopes) ** 2 @ (1 / data.task_sums(loss.weights))
+    within = (slopes @ (slopes / loss.weights) - between) / max(posed.n_rows - m, 1)
+    if not loss.is_coercive:  # Classes and counts have at least the noise of their likelihood.
+        within = max(within, curvature / posed.n_rows)
+    if m == 1 or within <= 0:
+        return 1 / MOST_SHRINKAGE
+    return float(within / max(between / (m - 1) - within, within / MOST_SHRINKAGE))
 
 
 def _count_rows(given: TaskInput, arguments: Arguments) -> float:

@@ -6,7 +6,7 @@ _PARTS = {
     "alpha": """
         alpha : float, optional
             lambda_1. From `alpha_max` upwards all tasks fuse, and 0 fits each alone. The default
-            is a share of `alpha_max`.""",
+            is the share of `alpha_max` at which noise would start to part them.""",
     "levels": """
         n_levels : int, default=3
             The number of components, H.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from fastpath._metag.core import MeTaGModel
@@ -14,8 +15,7 @@ from fastpath._shared.checks import check_choice, check_number
 from fastpath._shared.losses import Huber
 from fastpath._shared.multitask_predictors import MultiTaskClassifier, MultiTaskRegressor
 from fastpath._shared.penalized import Arguments, AtOneAlpha, Posed
-
-DEFAULT_SHARE = 0.2
+from fastpath._shared.selection.noise_level import noise_level_alpha
 
 
 class _AtOneAlpha(MeTaGModel, AtOneAlpha[MeTaGState]):
@@ -111,8 +111,15 @@ class _AtOneAlpha(MeTaGModel, AtOneAlpha[MeTaGState]):
             options["smoothing"] = check_number("smoothing", self.smoothing, strict=True)
         return options if self.l2 is None else options | {"l2": check_number("l2", self.l2)}
 
-    def _default_share(self, posed: Posed) -> float:
-        return DEFAULT_SHARE
+    def _default_alpha(self, posed: Posed) -> float:
+        problem, (m, d) = posed.problem, posed.coef_shape
+        if not (alpha_max := problem.alpha_max()):
+            return 1.0  # Every alpha has the same solution.
+        # Noise gives a task of n rows a gradient of norm `sqrt(d / n) / m`, which its pairs share.
+        gradient = np.sqrt(d * m * posed.column_variance / posed.n_rows) / m
+        capacity = problem.level_factors[-1] * 2 * problem.graph.weights.sum() / m
+        noise_alpha = (1 + problem.loss.is_half_square) * gradient / capacity
+        return noise_level_alpha(problem, alpha_max, 2 * noise_alpha)
 
 
 @fill_docstring

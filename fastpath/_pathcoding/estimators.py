@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from fastpath._pathcoding.base import PathCodingModel
 from fastpath._pathcoding.dag import DAG
-from fastpath._pathcoding.default_alpha import default_share
 from fastpath._pathcoding.docstrings import fill_docstring
 from fastpath._pathcoding.predictors import Classification, Regression
 from fastpath._pathcoding.state import PathCodingState
@@ -16,6 +16,7 @@ from fastpath._shared.alphas import RegularizationPath
 from fastpath._shared.checks import check_number
 from fastpath._shared.losses import Huber
 from fastpath._shared.penalized import Arguments, AtOneAlpha, Posed
+from fastpath._shared.selection.noise_level import NOISE_SHARE, noise_level_alpha
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -32,8 +33,18 @@ class PathCodingAtOneAlpha(PathCodingModel, AtOneAlpha[PathCodingState]):
         l2 = None if self.l2 is None else check_number("l2", self.l2)
         return check_number("gamma", self.gamma), l2
 
-    def _default_share(self, posed: Posed) -> float:
-        return default_share(posed)
+    def _default_alpha(self, posed: Posed) -> float:
+        """Take the share of `alpha_max` that suits psi; phi's alpha goes with its square."""
+        psi = posed.problem.with_options(convex=True)
+        alpha_max, top = posed.problem.alpha_max(), psi.alpha_max()
+        if not (alpha_max and top):
+            return 1.0  # Every alpha has the same solution.
+        # Noise correlates with the best of p columns by `sqrt(2 log(2p) / n)`. The paths' costs
+        # are taken to discount that as they do the correlations of the data.
+        chance = np.sqrt(2 * np.log(2 * psi.dag.n_nodes) * posed.column_variance / posed.n_rows)
+        noise_alpha = chance * top / (psi.with_options(gamma=0.0).alpha_max() or top)
+        share = noise_level_alpha(psi, top, noise_alpha) / top
+        return alpha_max * (share if self.convex else (share / NOISE_SHARE) ** 2 / 2)
 
     def fit(
         self,

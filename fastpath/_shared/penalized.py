@@ -153,16 +153,15 @@ class AtOneAlpha(PenalizedModel[Learned]):
     alpha: float | None
     warm_start: bool
 
-    def _default_share(self, posed: Posed) -> float:
-        """Return the default alpha over `alpha_max`."""
+    def _default_alpha(self, posed: Posed) -> float:
+        """Return a share of `alpha_max`."""
         raise NotImplementedError
 
     def _fit(self, arguments: Arguments) -> Self:
         alpha = None if self.alpha is None else check_number("alpha", self.alpha)
         warm_start = check_flag("warm_start", self.warm_start)
         posed = self._pose(arguments, chooses_alpha=alpha is None)
-        if alpha is None:  # With alpha_max = 0 every alpha has the same solution.
-            alpha = self._default_share(posed) * (posed.problem.alpha_max() or 1.0)
+        alpha = self._default_alpha(posed) if alpha is None else alpha
         return self._adopt(
             self._fit_at(posed, alpha, self._last_fit(posed) if warm_start else None)
         )

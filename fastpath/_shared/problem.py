@@ -8,6 +8,8 @@ from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.losses import Loss
 from fastpath._shared.solution import Solution
 
+SEPARATING = 1e3  # Scores times this have less loss only if no row is on the wrong side.
+
 
 class Penalty(ABC):
     """A function of the coefficients, without its factor alpha."""
@@ -70,6 +72,13 @@ class Problem(ABC):
     def held_out(self, solution: Solution, train: Ints, test: Ints) -> float:
         """Return the mean loss on the `test` entries of a solution of `on_rows(train)`."""
         return self.loss.held_out(self.scores(solution), train, test)
+
+    def separates(self, solution: Solution) -> bool:
+        """Whether it separates the rows, so that a smaller alpha would only inflate it."""
+        if self.loss.is_coercive:
+            return False
+        scores = self.scores(solution)
+        return self.loss.value(SEPARATING * scores) < self.loss.value(scores)
 
     @classmethod
     def solve_together(

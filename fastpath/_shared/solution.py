@@ -26,9 +26,7 @@ class Stop(Enum):
         "Replace them by their differences, subtract their offsets, or drop one."
     )
     UNEVEN_UNITS = "Some columns are in far larger units than the others: set standardize=True."
-    INTERPOLATES = (
-        "The fit is so nearly exact that few digits are left: raise alpha or l2."
-    )
+    INTERPOLATES = "The fit is so nearly exact that few digits are left: raise alpha or l2."
     ROUNDING = "Rounding errors are as large as the gap that is left: raise tol."
     POORLY_DETERMINED = "The data barely determine the coefficients: raise l2, alpha or tol."
     SMOOTHED = "A fixed smoothing leaves a gap: lower it, or set smoothing=None."

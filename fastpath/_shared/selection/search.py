@@ -28,7 +28,6 @@ STRIDE = 3.0  # Between values of another option. The error is flat within that 
 STRIDE_GAIN = 5e-4  # The share of the error that a stride must gain.
 MOST_STRIDES = 20  # They span ten decades.
 ALPHAS_A_JOB = 4  # So many repay the sending of a job, and few are wasted past the turn.
-SEPARATING = 1e3  # Scores times this have less loss only if no row is on the wrong side.
 
 
 class Trial(NamedTuple):
@@ -93,19 +92,18 @@ class Search:
         return next(self._trials([alpha], options, start))
 
     def walk(self, grid: Grid, options: Options, to_beat: Trial | None = None) -> Curve:
-        """Go down the grid until the error has turned, and is as low as that of `to_beat`."""
+        """Go down the grid until the error has turned, unless `to_beat` is better and lower."""
         trials, curve = self._trials(grid.alphas.tolist(), options, None), None
         for trial in progress(trials, grid.n_usual, self._verbose, f"Cross-validating {options}"):
             curve = curve or Curve(grid, trial)
             curve.add(trial)
             if len(curve.trials) < grid.n_least:
                 continue
-            if to_beat is not None and is_better(to_beat, curve.best, STRIDE_GAIN):
-                continue
-            if self._has_turned(curve.best, trial):
+            is_behind = to_beat and to_beat.alpha < trial.alpha and is_better(to_beat, curve.best)
+            if not is_behind and self._has_turned(curve.best, trial):
                 break
             if len(curve.trials) >= grid.n_usual and (
-                not curve.is_falling or self._separates(trial)
+                not curve.is_falling or self._training[0].separates(trial.solutions[0])
             ):
                 break
         assert curve is not None
@@ -140,12 +138,6 @@ class Search:
     def _has_turned(self, best: Trial, last: Trial) -> bool:
         has_risen = best.alpha >= PATIENCE * last.alpha and is_better(best, last, CLEAR_RISE)
         return has_risen and self.is_clearly_worse(last, best)
-
-    def _separates(self, trial: Trial) -> bool:
-        """Whether a fit separates its rows, so that a smaller alpha would only inflate it."""
-        problem = self._training[0]
-        scores = problem.scores(trial.solutions[0])
-        return problem.loss.value(SEPARATING * scores) < problem.loss.value(scores)
 
     def _trials(
         self, alphas: list[float], options: Options, start: Trial | None
