@@ -1,7 +1,10 @@
 """Stability selection: how often each feature is selected when the rows are resampled."""
 
+from __future__ import annotations
+
 import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,18 +12,32 @@ from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils import Tags, _safe_indexing, check_random_state, get_tags
 
 from fastpath._pathcoding.docstrings import fill_docstring
-from fastpath._pathcoding.resampling import SubsampleFitter, draw_rows, split_pipeline
+from fastpath._pathcoding.resampling import (
+    Bound,
+    Selection,
+    SubsampleFitter,
+    draw_rows,
+    pose_limited,
+    select_limited,
+    split_pipeline,
+)
 from fastpath._shared.arrays import Bools, Floats, Ints
 from fastpath._shared.checks import check_count, check_memory, check_number
 from fastpath._shared.estimator import Estimator
 from fastpath._shared.inputs.columns import Columns
 from fastpath._shared.inputs.labels import Labels, encode_labels, objects
+from fastpath._shared.inputs.match import match_rows
 from fastpath._shared.inputs.table import Table
 from fastpath._shared.inputs.targets import read_weights
 from fastpath._shared.parallel import parallel_map
+from fastpath._shared.penalized import Arguments
+from fastpath._shared.selection.cross_validated import CrossValidated
+from fastpath._shared.solution import worst_of
+
+IN_STEP = 10  # Subsamples that share each pass over X. More would only hold more memory.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,22 +56,27 @@ class StabilityState(Columns):
 class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator[StabilityState]):
     """Keep the features that a path-coding model selects on most subsamples of the rows.
 
-    Everything is learned afresh from each subsample: a pipeline's steps, alpha, gamma and the
-    graph's directions. `false_selection_bound` says how many of those kept may be noise.
+    Each fit may select only so many nodes that at most `max_false` of those kept are expected to be
+    noise; see `false_selection_bound`. Everything is learned afresh from each subsample: a
+    pipeline's steps, the columns' scales, a search's alpha and gamma, and the graph's directions.
 
     Parameters
     ----------
     estimator : path-coding estimator, or Pipeline that ends in one
-        Cloned and fitted on each subsample. A CV variant chooses alpha and gamma each time, as
-        in the experiment of Mairal & Yu. A pipeline may scale, impute, drop and reorder columns,
-        but each node must keep the name of a column of X.
+        On each subsample, its alpha falls until the limit is reached, but not below an alpha that
+        it is given or that its search chooses. A pipeline may scale, impute, drop and reorder
+        columns, but each node must keep the name of a column of X.
+    max_false : float or None, default=1.0
+        The bound on the expected number of stable nodes that are unrelated to y. None sets no
+        limit, and fits the estimator as it is; with `threshold=0.5`, that is Mairal & Yu's measure.
     n_resamples : int, default=100
         The number of subsamples.
     sample_fraction : float, default=0.5
         The share of the rows or groups that is drawn, without replacement: of each class for a
         classifier, and of the events and the censored for a Cox model.
-    threshold : float, default=0.5
-        A feature is stable if it is selected in more than this share of the fits.
+    threshold : float, default=0.75
+        A feature is stable if it is selected in more than this share of the fits. It must
+        be above 0.5, unless `max_false` is None.
     {workers}
 
     Attributes
@@ -80,11 +102,10 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator[StabilityS
     >>> import numpy as np
     >>> from fastpath import DAG, PathCodingRegressor
     >>> X = np.random.default_rng(0).standard_normal((100, 50))
-    >>> model = PathCodingRegressor(DAG.grid(1, 50), alpha=0.1)
-    >>> selector = StabilitySelection(model, n_resamples=20, threshold=0.9)
+    >>> selector = StabilitySelection(PathCodingRegressor(DAG.grid(1, 50)), n_resamples=20)
     >>> selector.fit(X, X[:, 3] - X[:, 4] + X[:, 5]).get_support(indices=True)
     array([3, 4, 5])
-    >>> selector.false_selection_bound() < 1
+    >>> selector.false_selection_bound() <= 1
     True
     """
 
@@ -94,20 +115,15 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator[StabilityS
         self,
         estimator: Any,
         *,
+        max_false: float | None = 1.0,
         n_resamples: int = 100,
         sample_fraction: float = 0.5,
-        threshold: float = 0.5,
+        threshold: float = 0.75,
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Any = 0,
     ) -> None:
-        self.estimator = estimator
-        self.n_resamples = n_resamples
-        self.sample_fraction = sample_fraction
-        self.threshold = threshold
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
+        self._store(locals())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -139,26 +155,17 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator[StabilityS
         self
         """
         threshold = _check_threshold(self.threshold)
+        match_rows(X=X, y=y, sample_weight=sample_weight, groups=groups, offset=offset)
         table = Table(X, accept_sparse=True)
-        columns, n_rows = Columns.of(table), table.shape[0]
-        weights = read_weights(sample_weight, n_rows)
-        subsamples = self._draw(table, y, weights, groups)
-        fitter = SubsampleFitter(
-            self.estimator, table.native, columns.display_names, y, weights, groups, offset
-        )
-        fits = list(
-            parallel_map(
-                fitter,
-                subsamples,
-                n_jobs=self.n_jobs,
-                verbose=self.verbose,
-                label="Resampling",
-                prefer="processes",
-            )
-        )
+        columns, weights = Columns.of(table), read_weights(sample_weight, table.shape[0])
+        arguments = Arguments(table.native, y, weights, offset, groups=groups)
+        fits = self._fit_each(arguments, self._draw(table, arguments), columns.display_names)
+        if shortfalls := [fit.shortfall for fit in fits if fit.shortfall]:
+            tol = split_pipeline(self.estimator)[1].tol
+            worst_of(shortfalls).warn_if_short("A subsample's fit", tol, columns.display_names)
         supports = np.array([fit.coef.any(axis=0) for fit in fits])
         names, is_node = objects(columns.display_names), np.zeros(table.shape[1], dtype=bool)
-        for _, node_columns, node_names in fits:
+        for _, node_columns, node_names, _ in fits:
             is_node[node_columns] = True
             if table.names is None and node_names is not None:
                 names[node_columns] = objects(node_names)
@@ -174,6 +181,14 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator[StabilityS
             coefs=np.array([fit.coef[0] for fit in fits]) if has_one_output else None,
         )
         return self._adopt(state)
+
+    def transform(self, X: Any) -> Any:
+        """Return the stable columns of X, in the order in which `fit` saw them."""
+        table = Table(X, accept_sparse=True)
+        places = self._state.locate(table, type(self).__name__)
+        if not np.array_equal(places, np.arange(table.shape[1])):
+            X = _safe_indexing(X, places, axis=1)
+        return super().transform(X)
 
     def summary(self) -> Any:
         """Return a pandas frame with a row for each feature ever selected, the commonest first.
@@ -216,19 +231,41 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator[StabilityS
         float
         """
         state = self._state
-        threshold = _check_threshold(self.threshold if threshold is None else threshold)
-        if threshold <= 0.5 or self.sample_fraction > 0.5:
-            raise ValueError(
-                "The bound needs a threshold above 0.5 and a sample_fraction of at most 0.5, got "
-                f"{threshold} and {self.sample_fraction}."
-            )
+        threshold = self._check_conditions(self.threshold if threshold is None else threshold, "")
         if state.is_node is None:
             raise ValueError("This stored fit does not say which columns are nodes. Fit it again.")
-        n_selected = state.frequencies_[state.is_node].sum()
+        n_selected = state.supports_[:, state.is_node].sum() / len(state.supports_)
         return float(n_selected**2 / ((2 * threshold - 1) * state.is_node.sum()))
 
-    def _draw(self, table: Table, y: Any, weights: Floats, groups: Any) -> list[Ints]:
+    def _check_conditions(self, threshold: float, way_out: str) -> float:
+        if (threshold := _check_threshold(threshold)) <= 0.5 or self.sample_fraction > 0.5:
+            raise ValueError(
+                "The bound on false selections needs a threshold above 0.5 and a sample_fraction "
+                f"of at most 0.5, got {threshold} and {self.sample_fraction}.{way_out}"
+            )
+        return threshold
+
+    def _fit_each(
+        self, arguments: Arguments, subsamples: list[Ints], names: list[str]
+    ) -> list[Selection]:
+        (transformers, model), bound = split_pipeline(self.estimator), None
+        if self.max_false is not None:
+            threshold = self._check_conditions(self.threshold, " Set max_false=None to do without.")
+            bound = Bound(check_number("max_false", self.max_false, strict=True), threshold)
+        run = partial(parallel_map, n_jobs=self.n_jobs, verbose=self.verbose, label="Resampling")
+        if bound is None or transformers or isinstance(model, CrossValidated):
+            fitter = SubsampleFitter(self.estimator, arguments, names, bound)
+            return list(run(fitter, subsamples, prefer="processes"))
+        # Nothing stands between X and the solver, so X is read once.
+        posed, path = pose_limited(model, arguments)
+        entries = [np.flatnonzero(np.isin(posed.samples.positions, rows)) for rows in subsamples]
+        teams = [entries[first : first + IN_STEP] for first in range(0, len(entries), IN_STEP)]
+        by_team = run(partial(select_limited, model, posed, path, bound), teams)
+        return [selection for team in by_team for selection in team]
+
+    def _draw(self, table: Table, arguments: Arguments) -> list[Ints]:
         """Return the rows of each subsample."""
+        y, weights, groups = arguments.y, arguments.sample_weight, arguments.groups
         n_resamples = check_count("n_resamples", self.n_resamples)
         if (fraction := check_number("sample_fraction", self.sample_fraction, strict=True)) > 1:
             raise ValueError(f"sample_fraction must be at most 1, got {fraction}.")
