@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import sparse
 
+from fastpath._metag.contraction import LEAST_TASKS
 from fastpath._metag.cv import MeTaGRegressorCV
 from fastpath._metag.estimators import MeTaGClassifier, MeTaGRegressor
-from fastpath._metag.unrolling import LEAST_ITEMS, MOST_UNROLLED
 from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.denoise import denoise_image
 from fastpath._pathcoding.estimators import PathCodingClassifier, PathCodingRegressor
@@ -53,10 +53,8 @@ def _metag() -> None:
     for graph in (None, nx.cycle_graph(N_TASKS)):
         MeTaGRegressor(0.01, task_graph=graph, solver="spg", tol=1e-2).fit(X, y, tasks)
     MeTaGRegressorCV().fit(X, y, tasks)
-    chain = nx.path_graph(LEAST_ITEMS + 1)
-    for n_features in range(1, MOST_UNROLLED + 2):
-        X, y, tasks = _tasks(10, n_features, len(chain))
-        MeTaGRegressor(task_graph=chain, tol=1e-2).fit_path(X, y, tasks, alphas=2)
+    X, y, tasks = _tasks(10, 2, LEAST_TASKS)
+    MeTaGRegressor(task_graph=nx.cycle_graph(LEAST_TASKS)).fit_path(X, y, tasks, alphas=3, eps=0.1)
 
 
 def _task_tree() -> None:

@@ -63,20 +63,24 @@ class Certificate:
             self.point, self.objective = point, objective
         return objective
 
+    def offer_absorbed(self, point: Expansion, pulls: Floats) -> float:
+        """Raise the bound, given the net of forces within their caps. Return what it lost."""
+        cost = point.absorption_cost(point.gradient + pulls)
+        self._raise_to(point.value + float(np.vdot(pulls, point.coef - point.coef[0])) - cost)
+        return cost
+
     def offer_forces(self, point: Expansion, forces: PairForces, useful: float = np.inf) -> bool:
         """Raise the bound, given forces within their caps that nearly cancel the gradient.
 
         The tasks' own curvature absorbs the imbalance, at a cost that is quadratic in it; failing
         that, it is routed. Return False if neither can be expected to cost as little as `useful`.
         """
-        imbalance = point.gradient + forces.pulls
-        cost = point.absorption_cost(imbalance)
-        work = float(np.vdot(forces.pulls, point.coef - point.coef[0]))
-        self._raise_to(point.value + work - cost)
+        cost = self.offer_absorbed(point, forces.pulls)
         if cost <= 0.5 * min(useful, self.allowed):
             return True
+        imbalance = point.gradient + forces.pulls
         overload = np.sqrt(np.vecdot(imbalance, imbalance)) / self._capacities
-        if overload.max() * work > ROUTING_LUCK * useful:
+        if overload.max() * forces.work > ROUTING_LUCK * useful:
             return cost <= useful
         self.offer_routed(RowDuals(point), forces)
         return True
@@ -129,7 +133,7 @@ class RowDuals:
 
     def move(self, step: Floats) -> None:
         """Change the variables as the gradients would change, to first order, with this step."""
-        losses, tangent = self._losses, self._point.curvature.design
+        losses, tangent = self._losses, self._point.tangent
         self._slopes = self._slopes + tangent.weights * tangent.times(step)
         if tangent.centred:  # An intercept's dual constraint is that its task's slopes cancel.
             self._slopes -= tangent.weights * tangent.by_entry(tangent.task_means(self._slopes[0]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -64,7 +64,9 @@ def joined(components: Sequence[Component], solutions: Sequence[Solution], tol: 
     """Return the solution of all tasks. Only the whole gap counts, not each part's own share."""
     whole = max(solutions, key=lambda s: (s.stop is not Stop.CONVERGED, s.gap))
     order = np.argsort(np.concatenate([component.tasks for component in components]))
-    levels = None if whole.detail is None else np.concatenate([s.detail for s in solutions], 1)
+    details: Any = [s.detail for s in solutions]
+    if isinstance(whole.detail, np.ndarray):  # The raw levels of SPG.
+        details = np.concatenate(details, axis=1).take(order, axis=1)
     whole = replace(
         whole,
         coef=np.concatenate([s.coef for s in solutions])[order],
@@ -72,7 +74,7 @@ def joined(components: Sequence[Component], solutions: Sequence[Solution], tol: 
         objective=sum(s.objective for s in solutions),
         gap=sum(s.gap for s in solutions),
         n_iter=max(s.n_iter for s in solutions),
-        detail=None if levels is None else levels.take(order, 1),
+        detail=details,
     )
     return judged(whole, tol)
 

@@ -3,13 +3,19 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from fastpath._metag.pair_kernels import add_pulls, pair_lengths, pair_products
-from fastpath._metag.unrolling import unrolling
+from fastpath._metag.pair_kernels import (
+    add_pulls,
+    add_rows,
+    merge_pairs,
+    pair_lengths,
+    pair_products,
+)
 from fastpath._shared.arrays import Bools, Floats, Ints, sum_by
 from fastpath._shared.jit import bare_kernel
 
@@ -19,7 +25,7 @@ TASKS_IN_CACHE = 1000  # Beyond this, neighbours are renumbered to lie close in 
 
 @dataclass(frozen=True)
 class TaskGraph:
-    """Distinct pairs with `heads < tails` and positive weights, in lexicographic order."""
+    """Distinct pairs with `heads < tails` and positive weights."""
 
     n_tasks: int
     heads: Ints
@@ -52,15 +58,23 @@ class TaskGraph:
             (heads >= 0) & (tails >= 0)
         )
 
-    def sweep(self, visit: Callable[..., None], per_pair: list[Floats], *per_task: Floats) -> None:
+    def contracted(self, groups: Ints, n_groups: int) -> "TaskGraph":
+        """Return the graph of these groups of tasks, in which parallel pairs are added up."""
+        size = min(len(self.heads), n_groups * (n_groups - 1) // 2)
+        ends, weights = np.empty((2, size), dtype=np.int64), np.zeros(size)
+        scratch = np.empty(len(self.heads) + 2 * n_groups, dtype=np.int64)
+        n = merge_pairs(self.heads, self.tails, self.weights, groups, scratch, ends, weights)
+        return TaskGraph(n_groups, ends[0, :n], ends[1, :n], weights[:n])
+
+    def sweep(self, visit: Callable[..., None], per_pair: list[Floats], *per_task: Any) -> None:
         """Run a kernel of `pair_kernels` over all pairs, in pieces of bounded work."""
         n, d = len(self.heads), per_task[0].shape[1]
-        size, unrolled = 1 + WORK_PER_CALL // (d + 8), unrolling(d, n)  # The 8 is the indexing.
+        size = 1 + WORK_PER_CALL // (d + 8)  # The 8 is the indexing.
         if n <= size:
-            return visit(self.heads, self.tails, *per_pair, *per_task, unrolled)
+            return visit(self.heads, self.tails, *per_pair, *per_task)
         for start in range(0, n, size):
             pieces = [array[start : start + size] for array in (self.heads, self.tails, *per_pair)]
-            visit(*pieces, *per_task, unrolled)
+            visit(*pieces, *per_task)
 
     def lengths(self, points: Floats) -> Floats:
         """Return the distance between the two tasks of each pair."""
@@ -87,10 +101,12 @@ class TaskGraph:
 
     def group_means(self, points: Floats, joined: Bools) -> Floats:
         """Replace each task's point by the mean over the tasks that the joined pairs lead to."""
-        groups = label_connected(self.heads[joined], self.tails[joined], self.n_tasks)
-        sizes, d = np.bincount(groups), points.shape[1]
-        sums = sum_by((groups[:, None] * d + np.arange(d)).ravel(), points.ravel())
-        return (sums.reshape(-1, d) / sizes[:, None]).take(groups, axis=0)
+        groups = self.groups(joined)
+        return (group_sums(points, groups) / np.bincount(groups)[:, None]).take(groups, axis=0)
+
+    def groups(self, joined: Bools) -> Ints:
+        """Label the sets of tasks that the joined pairs connect."""
+        return label_connected(self.heads[joined], self.tails[joined], self.n_tasks)
 
     def parts(self) -> Iterator[tuple[Ints, "TaskGraph"]]:
         """Yield the tasks of each connected component, and the graph on them in that order."""
@@ -122,6 +138,13 @@ class TaskGraph:
 def _split_by(labels: Ints, n_labels: int) -> list[Ints]:
     ends = np.cumsum(np.bincount(labels, minlength=n_labels))
     return np.split(np.argsort(labels, kind="stable"), ends[:-1])
+
+
+def group_sums(rows: Floats, groups: Ints) -> Floats:
+    """Add up the rows of each group."""
+    sums = np.zeros((groups.max() + 1, rows.shape[1]))
+    add_rows(rows, groups, sums)
+    return sums
 
 
 def label_connected(heads: Ints, tails: Ints, n_nodes: int) -> Ints:

@@ -26,6 +26,9 @@ from fastpath._shared.newton import Direction, backtrack
 STEP_ACCURACY, EASING = 0.005, 0.025
 LEVEL_SLOPE = 0.01  # Share of the first slope at which the line search has found the bottom,
 LENGTH_PRECISION = 0.02  # and how closely it brackets the length if it has not.
+MOST_TENSION = (
+    1.0 - 5e-4
+)  # Full tension leaves very soft modes, which cost conjugate gradients dear.
 SHORTEST_STEP = 1e-12
 OBJECTIVE_ROUNDING = 1e-11  # Above that of a value from Gram matrices.
 STEPS_PER_REBUILD = 8.0  # What a new preconditioner costs, in steps of conjugate gradients.
@@ -71,11 +74,16 @@ class Iterate(NamedTuple):
 class NewtonStepper:
     """Takes steps on one connected problem, and keeps its preconditioner between them."""
 
-    def __init__(self, graph: TaskGraph) -> None:
+    def __init__(self, graph: TaskGraph, earlier: "NewtonStepper | None" = None) -> None:
         self._graph = graph
         self._precondition: Callable[[Floats], Floats] | None = None
         self._built_for: tuple[TaskCurvature, Floats] | None = None
         self._last_cg_steps = 0
+        if earlier and earlier._graph is graph:
+            vars(self).update(vars(earlier))
+
+    def __getstate__(self) -> dict[str, None]:
+        return {"_graph": None}  # It is of no use in another process.
 
     def step(self, here: Iterate, tension: Floats, most: float) -> tuple[Iterate, float]:
         """Return the next iterate and the Newton decrement, and update `tension` in place.

@@ -5,24 +5,22 @@ Pair e joins tasks `heads[e]` and `tails[e]`, and x_e is `points[head] - points[
 
 import math
 
-from fastpath._metag.unrolling import Unrolled, feature_kernel
 from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.jit import bare_kernel, row_kernel
 
 
-@feature_kernel
-def pair_lengths(
-    heads: Ints, tails: Ints, lengths: Floats, points: Floats, unrolled: Unrolled
-) -> None:
+@row_kernel
+def pair_lengths(heads: Ints, tails: Ints, lengths: Floats, points: Floats) -> None:
     """Set `lengths[e]` to ||x_e||."""
     for e in range(len(heads)):
         i, j = heads[e], tails[e]
         total = 0.0
-        for k in range(len(unrolled) or points.shape[1]):
+        for k in range(points.shape[1]):
             total += (points[i, k] - points[j, k]) ** 2
         lengths[e] = math.sqrt(total)
 
 
-@feature_kernel
+@row_kernel
 def pair_products(
     heads: Ints,
     tails: Ints,
@@ -30,33 +28,30 @@ def pair_products(
     squares: Floats,
     points: Floats,
     step: Floats,
-    unrolled: Unrolled,
 ) -> None:
     """With s_e the pair's difference in `step`, set `crosses` to <x, s> and `squares` to <s, s>."""
     for e in range(len(heads)):
         i, j = heads[e], tails[e]
         cross = square = 0.0
-        for k in range(len(unrolled) or points.shape[1]):
+        for k in range(points.shape[1]):
             change = step[i, k] - step[j, k]
             cross += (points[i, k] - points[j, k]) * change
             square += change * change
         crosses[e], squares[e] = cross, square
 
 
-@feature_kernel
-def add_pulls(
-    heads: Ints, tails: Ints, stiffness: Floats, points: Floats, out: Floats, unrolled: Unrolled
-) -> None:
+@row_kernel
+def add_pulls(heads: Ints, tails: Ints, stiffness: Floats, points: Floats, out: Floats) -> None:
     """Add the force `stiffness[e] * x_e` to the head of each pair, and take it from the tail."""
     for e in range(len(heads)):
         i, j, spring = heads[e], tails[e], stiffness[e]
-        for k in range(len(unrolled) or points.shape[1]):
+        for k in range(points.shape[1]):
             force = spring * (points[i, k] - points[j, k])
             out[i, k] += force
             out[j, k] -= force
 
 
-@feature_kernel
+@row_kernel
 def add_hessian_product(
     heads: Ints,
     tails: Ints,
@@ -65,14 +60,13 @@ def add_hessian_product(
     points: Floats,
     step: Floats,
     out: Floats,
-    unrolled: Unrolled,
 ) -> None:
     """As `add_pulls`, for the force `(stiffness[e] * I - softening[e] * x_e x_e') s_e`."""
-    d = len(unrolled) or points.shape[1]
+    d = points.shape[1]
     for e in range(len(heads)):
         i, j, spring = heads[e], tails[e], stiffness[e]
         relief = 0.0
-        if len(unrolled) or softening[e] != 0.0:  # A short loop costs less than the branch.
+        if softening[e] != 0.0:
             for k in range(d):
                 relief += (points[i, k] - points[j, k]) * (step[i, k] - step[j, k])
             relief *= softening[e]
@@ -80,3 +74,49 @@ def add_hessian_product(
             force = spring * (step[i, k] - step[j, k]) - relief * (points[i, k] - points[j, k])
             out[i, k] += force
             out[j, k] -= force
+
+
+@row_kernel
+def add_rows(rows: Floats, places: Ints, out: Floats) -> None:
+    """Add each row to the row of `out` at its place."""
+    for i in range(len(places)):
+        for k in range(rows.shape[1]):
+            out[places[i], k] += rows[i, k]
+
+
+@bare_kernel
+def merge_pairs(
+    heads: Ints,
+    tails: Ints,
+    weights: Floats,
+    groups: Ints,
+    scratch: Ints,
+    new_ends: Ints,
+    new_weights: Floats,
+) -> int:
+    """List the pairs between groups, with parallel ones added up. Count them.
+
+    `scratch` has a place for each pair, and two for each group.
+    """
+    n, n_groups = len(heads), (len(scratch) - len(heads)) // 2
+    next_pair, first_pair, slot_of_tail = scratch[:n], scratch[n:], scratch[n + n_groups :]
+    for place in range(n, len(scratch)):
+        scratch[place] = -1
+    for e in range(n):  # Chain the pairs that leave a group by their lower group.
+        i, j = groups[heads[e]], groups[tails[e]]
+        if i != j:
+            next_pair[e] = first_pair[min(i, j)]
+            first_pair[min(i, j)] = e
+    count = 0
+    for head in range(n_groups):
+        # Invariant: a slot at or after `start` belongs to this head.
+        start, e = count, first_pair[head]
+        while e >= 0:
+            tail = max(groups[heads[e]], groups[tails[e]])
+            if slot_of_tail[tail] < start:
+                slot_of_tail[tail] = count
+                new_ends[0, count], new_ends[1, count] = head, tail
+                count += 1
+            new_weights[slot_of_tail[tail]] += weights[e]
+            e = next_pair[e]
+    return count

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from fastpath._metag.certificate import Certificate, RowDuals
+from fastpath._metag.contraction import is_worth_contracting, solve_by_contraction
 from fastpath._metag.graph import TaskGraph
+from fastpath._metag.newton_step import NewtonStepper
 from fastpath._metag.pooled_fit import PooledFit
 from fastpath._metag.report import report
 from fastpath._metag.rotation import LeftOut, Rotation, needs_rotation
@@ -19,6 +22,13 @@ from fastpath._shared.losses import RowLoss
 from fastpath._shared.solution import Solution, Stop
 
 MAX_NEWTON_STEPS, MAX_SPG_STEPS = 200, 200_000
+
+
+class Start(NamedTuple):
+    """An earlier solution, and its `detail`, whose preconditioner may serve again."""
+
+    coef: Floats
+    stepper: NewtonStepper | None = None
 
 
 class Part:
@@ -41,33 +51,39 @@ class Part:
         self._rotated: tuple[Rotation, LeftOut] | None = None
         if rotation:
             self._rotated = rotation, rotation.check_what_is_left_out(self.pooled.point.slopes)
-        self._solver = FusionSolver(graph, self.pooled)
 
     def solve(
         self,
         strength: float,
-        start: Floats | None,
+        start: Start | None,
         tol: float,
         max_iter: int | None,
         room: float = 0.0,
         spare: float = 0.0,
     ) -> Solution:
         """Keep each force `room` below its cap. A gap of `spare` will do, whatever `tol` says."""
-        proof, n_iter = self._pooled_proof(strength, tol, spare), 1
-        if not proof.is_met and strength < self.pooled.fused_from:
-            starts = [] if start is None else [self._working(start)]
-            distance, limit = self.pooled.distance(strength), max_iter or MAX_NEWTON_STEPS
-            n_iter = self._solver.solve(proof.caps - room, distance, starts, proof, limit)
-        solution = report(proof, n_iter, n_iter != max_iter, self._rotated)
+        pooled, proof, n_iter = self.pooled, self._pooled_proof(strength, tol, spare), 0
+        stepper = NewtonStepper(self._graph, start.stepper if start else None)
+        if not proof.is_met and strength < pooled.fused_from:
+            distance, limit = pooled.distance(strength), max_iter or MAX_NEWTON_STEPS
+            point = self._losses(self._working(start.coef)) if start else None
+            if not room and is_worth_contracting(proof):
+                proof.offer_point(point or pooled.point)
+                n_iter, point = solve_by_contraction(proof, distance, limit), proof.point
+            if not proof.is_met and n_iter < limit:
+                solver = FusionSolver(proof, distance, stepper)
+                n_iter += solver.solve(proof.caps - room, pooled.point, point, limit - n_iter)
+        solution = report(proof, max(n_iter, 1), n_iter != max_iter, self._rotated, stepper)
         if proof.is_met and 0 < solution.gap - proof.allowed < proof.gap:
             # The user's coordinates take some of the allowed gap, so the solver must leave more.
-            return self.solve(strength, solution.coef, 0.1 * tol, max_iter, room, 0.1 * spare)
+            start = Start(solution.coef, stepper)
+            return self.solve(strength, start, 0.1 * tol, max_iter, room, 0.1 * spare)
         return solution
 
     def solve_by_spg(
         self,
         lambdas: Floats,
-        start: Floats | None,
+        start: Start | None,
         smoothing: float | None,
         tol: float,
         max_iter: int | None,
@@ -79,7 +95,7 @@ class Part:
             padded = np.pad(solution.coef[None], [(0, len(lambdas) - 1), (0, 0), (0, 0)])
             return replace(solution, detail=padded if smoothing else None)
         if start is not None:
-            components[-1] = self._working(start)
+            components[-1] = self._working(start.coef)
         proof, limit = self._pooled_proof(lambdas[-1], tol, 0.0), max_iter or MAX_SPG_STEPS
         levels = SmoothedLevels(self._losses, self._graph, lambdas, components)
         if smoothing is not None:

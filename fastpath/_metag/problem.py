@@ -11,9 +11,11 @@ from fastpath._metag.components import Anchor, Component, joined, judged
 from fastpath._metag.curvature import is_wide
 from fastpath._metag.graph import TaskGraph
 from fastpath._metag.intercepts import best_intercepts
-from fastpath._metag.part import Part
+from fastpath._metag.part import Part, Start
 from fastpath._metag.rotation import MUCH_WIDER
+from fastpath._metag.separate_fits import fit_separately
 from fastpath._metag.task_graphs import BYTES_PER_PAIR
+from fastpath._metag.task_losses import task_losses
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.checks import check_memory
 from fastpath._shared.design.by_task import (
@@ -93,9 +95,7 @@ class FusionProblem(Problem):
 
     def smooth_terms(self) -> tuple[TaskDesign, RowLoss, float]:
         """Return the design, the loss and the ridge of all tasks, as `TaskLosses` takes them."""
-        tasks, terms = np.arange(self.data.n_tasks), (self.loss, self.fit_intercept, self.scale)
-        whole = self._once("whole", lambda: Component(self.data, tasks, self.graph, *terms))
-        return *whole.terms(self.anchor), self.l2 / len(tasks)
+        return *self._whole.terms(self.anchor), self.l2 / self.data.n_tasks
 
     def alpha_max(self) -> float:
         """Return the least alpha at which all connected tasks fuse, from just above."""
@@ -110,10 +110,16 @@ class FusionProblem(Problem):
             raise ValueError(f'alpha must be at most {HUGE} for solver="spg", got {alpha:g}.')
         alpha = alpha if alpha < np.inf else HUGE / self.level_factors[-1]
         coef, lambdas = start and self._own(start.coef), alpha * self.level_factors
+        if not alpha and self.smoothing is None:
+            separate = fit_separately(task_losses(*self.smooth_terms()), coef, self.tol)
+            if separate:
+                return self._of_all_tasks(separate)
         parts = self._parts if alpha else self._parts_of(np.zeros_like(self.graph.heads, bool))
-        limits, solutions = (self.tol, self.max_iter), []
-        for component, part in parts:
-            own = None if coef is None else coef[component.tasks]
+        limits, solutions, steppers = (self.tol, self.max_iter), [], start and start.detail
+        if not (isinstance(steppers, list) and len(steppers) == len(parts)):
+            steppers = [None] * len(parts)
+        for (component, part), stepper in zip(parts, steppers, strict=True):
+            own = None if coef is None else Start(coef[component.tasks], stepper)
             if by_spg:
                 solutions.append(part.solve_by_spg(lambdas, own, self.smoothing, *limits))
             else:
@@ -139,7 +145,7 @@ class FusionProblem(Problem):
 
     def components(self, solution: Solution) -> Floats:
         """Return optimal components: what all tasks share first, and all variation last."""
-        if solution.detail is not None:
+        if isinstance(solution.detail, np.ndarray):
             return solution.detail
         coef = solution.coef
         components = np.zeros((len(self.level_factors), *coef.shape))
@@ -171,7 +177,9 @@ class FusionProblem(Problem):
         """The mean row, and the score to which `intercept_l2` draws each task there."""
         if not (self.fit_intercept and self.intercept_l2):
             return None
-        return Anchor(self._moments[0], self._common_score[0], self.intercept_l2 / self.data.n_tasks)
+        return Anchor(
+            self._moments[0], self._common_score[0], self.intercept_l2 / self.data.n_tasks
+        )
 
     @property
     def common_score_stop(self) -> Stop:
@@ -199,6 +207,11 @@ class FusionProblem(Problem):
             return float(self.loss.null_scores()[0]), Stop.CONVERGED
         return self._once(("score", self.l2), fit_as_one_task)
 
+    @property
+    def _whole(self) -> Component:
+        tasks, terms = np.arange(self.data.n_tasks), (self.loss, self.fit_intercept, self.scale)
+        return self._once("whole", lambda: Component(self.data, tasks, self.graph, *terms))
+
     @cached_property
     def _parts(self) -> list[tuple[Component, Part]]:
         return self._parts_of(None)
@@ -209,7 +222,10 @@ class FusionProblem(Problem):
         def split() -> list[Component]:
             graph = self.graph if pairs is None else self.graph.keep_pairs(pairs)
             terms = self.loss, self.fit_intercept, self.scale
-            return [Component(self.data, *own, *terms) for own in graph.parts()]
+            return [
+                self._whole if own is self.graph else Component(self.data, tasks, own, *terms)
+                for tasks, own in graph.parts()
+            ]
 
         components = self._once("components", split) if pairs is None else split()
         ridge, anchor = self.l2 / self.data.n_tasks, self.anchor
@@ -230,7 +246,9 @@ class FusionProblem(Problem):
         is_cut = caps <= 2.0 * room
         parts = self._parts_of(~is_cut)
         limits = self.tol / 2, self.max_iter, room, quarter / len(parts)
-        solutions = [part.solve(strength, first.coef[own.tasks], *limits) for own, part in parts]
+        solutions = [
+            part.solve(strength, Start(first.coef[own.tasks]), *limits) for own, part in parts
+        ]
         second = joined([component for component, _ in parts], solutions, 0.0)
         bound = max(first.objective - first.gap, second.objective - second.gap)
         cut = float((caps * is_cut) @ graph.lengths(second.coef * self.scale))
@@ -257,7 +275,7 @@ class FusionProblem(Problem):
         common, m = self.common_model(solution), len(self.present)
         coef, intercept = np.tile(common[0], (m, 1)), np.full(m, common[1])
         coef[self.present], intercept[self.present] = solution.coef, solution.intercept
-        return replace(solution, coef=coef, intercept=intercept, detail=None)
+        return replace(solution, coef=coef, intercept=intercept)
 
     def _scores(self, solution: Solution, entries: Ints) -> Floats:
         coef, intercept = (

@@ -14,7 +14,8 @@ def report(
     proof: Certificate,
     n_iter: int,
     is_stuck: bool,
-    rotated: tuple[Rotation, LeftOut] | None,
+    rotated: tuple[Rotation, LeftOut] | None = None,
+    detail: object = None,
 ) -> Solution:
     """Describe the best point of `proof`. The solver `is_stuck` if more steps would not help."""
     point, losses, design = proof.point, proof.point.losses, proof.point.losses.design
@@ -58,4 +59,5 @@ def report(
         n_iter=n_iter,
         stop=stop,
         columns=columns,
+        detail=detail,
     )

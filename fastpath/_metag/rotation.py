@@ -32,7 +32,7 @@ def needs_rotation(losses: TaskLosses) -> bool:
     data, most = losses.design.data, MUCH_WIDER if losses.ridge else 1
     if is_wide(data) and data.n_features > most * _n_distinct(losses.design):
         return True
-    design, pooled = losses.at_zero.curvature.design, losses.at_zero.curvature.pooled
+    design, pooled = losses.at_zero.tangent, losses.at_zero.curvature.pooled
     stored = np.sqrt(design.totals @ design.centres**2)
     return cholesky(pooled, -conditioning.gram_floor(np.sqrt(pooled.diagonal()), stored)) is None
 

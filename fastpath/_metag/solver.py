@@ -9,9 +9,8 @@ import numpy as np
 
 from fastpath._metag.certificate import Certificate
 from fastpath._metag.forces import FUSED_WITHIN_RADII, PairForces
-from fastpath._metag.graph import TaskGraph
-from fastpath._metag.newton_step import Iterate, NewtonStepper
-from fastpath._metag.pooled_fit import PooledFit
+from fastpath._metag.newton_step import MOST_TENSION, Iterate, NewtonStepper
+from fastpath._metag.task_losses import Expansion
 from fastpath._shared.arrays import Floats
 
 # Radii are shares of the distance between tasks.
@@ -22,9 +21,8 @@ LEAST_RADIUS = 1e-13  # Differences within it have no digits left.
 SHRINK = 0.1  # From one radius to the next.
 ROUGHLY = 0.2  # A passing radius is left once the decrement is within this share of its error.
 
-# Full tension leaves very soft modes, which cost conjugate gradients dear. So some is held back,
-# and only a problem that is slow to converge is given more, by halves.
-TENSION_HELD_BACK, SLOW_STEPS, MOST_HALVINGS = 5e-4, 15, 10
+# A problem that is slow to converge is given what `MOST_TENSION` holds back, by halves.
+SLOW_STEPS, MOST_HALVINGS = 15, 10
 
 # Rounding is all that is left at a decrement this far below the allowed gap times tol, or at one
 # that is this far below the allowed gap and has stopped halving.
@@ -35,21 +33,20 @@ PATIENCE = 5  # Certificates of a converged point that may fail to narrow the ga
 
 
 class FusionSolver:
-    """Solves one connected problem at any strength."""
+    """Solves one connected problem at one strength. `distance` is that between its tasks."""
 
-    def __init__(self, graph: TaskGraph, pooled: PooledFit) -> None:
-        self._graph, self._pooled = graph, pooled
-        self._stepper = NewtonStepper(graph)
+    def __init__(self, proof: Certificate, distance: float, stepper: NewtonStepper) -> None:
+        self._graph, self._proof, self._distance = proof.graph, proof, distance
+        self._stepper = stepper
 
-    def solve(
-        self, caps: Floats, distance: float, starts: list[Floats], proof: Certificate, limit: int
-    ) -> int:
-        """Improve `proof` from the best of `starts`, if any. Return the steps taken."""
-        here, tension = self._start(caps, distance, starts)
+    def solve(self, caps: Floats, pooled: Expansion, start: Expansion | None, limit: int) -> int:
+        """Improve the proof, from `start` if that is better than `pooled`. Count the steps."""
+        proof, distance = self._proof, self._distance
+        here, tension = self._start(caps, pooled, start)
         decrement, n_failures, n_idle = np.inf, 0, 0
         for n_steps in range(1, limit + 1):
             halvings = min(max(n_steps - SLOW_STEPS, 0), MOST_HALVINGS)
-            most_tension, previous = 1.0 - TENSION_HELD_BACK * 0.5**halvings, decrement
+            most_tension, previous = 1.0 - (1.0 - MOST_TENSION) * 0.5**halvings, decrement
             there, decrement = self._stepper.step(here, tension, most_tension)
             here, n_idle = there, n_idle + 1 if there is here else 0
             forces, allowed = here.forces, proof.allowed_at(here.objective)
@@ -79,17 +76,16 @@ class FusionSolver:
                     break
         return n_steps
 
-    def _start(self, caps: Floats, distance: float, starts: list[Floats]) -> tuple[Iterate, Floats]:
+    def _start(
+        self, caps: Floats, pooled: Expansion, start: Expansion | None
+    ) -> tuple[Iterate, Floats]:
         """Return the first iterate and its tensions."""
-        pooled, trials = self._pooled.point, []
-        for start in starts:
-            origin, radius = start[0], WARM_RADIUS * distance
-            forces = PairForces.smoothed(self._graph, caps, start - origin, radius)
-            trials.append(Iterate(pooled.losses(start), forces, origin, radius))
-        best = min(trials, key=lambda trial: trial.objective, default=None)
-        if best is not None and best.objective < pooled.value and best.forces.penalty > 0:
-            return best, np.ones(len(caps))
-        radius = COLD_RADIUS * distance
+        if start:
+            origin, radius = start.coef[0], WARM_RADIUS * self._distance
+            forces = PairForces.smoothed(self._graph, caps, start.coef - origin, radius)
+            if forces.penalty > 0 and start.value + forces.penalty < pooled.value:
+                return Iterate(start, forces, origin, radius), np.ones(len(caps))
+        radius = COLD_RADIUS * self._distance
         forces = PairForces.smoothed(self._graph, caps, np.zeros_like(pooled.coef), radius)
         return Iterate(pooled, forces, pooled.coef[0], radius), np.zeros(len(caps))
 

@@ -178,8 +178,8 @@ class Expansion:
         return self.slopes[0, len(self.losses.design.data.y) :]
 
     @cached_property
-    def curvature(self) -> TaskCurvature:
-        """The Hessian, in which a row on a straight stretch of its loss has a little curvature.
+    def tangent(self) -> TaskDesign:
+        """The rows under their curvatures. One on a straight stretch of its loss is given a little.
 
         That is a share of the curvature of the parabola that touches the loss and has minimum 0.
         """
@@ -188,7 +188,11 @@ class Expansion:
             heights = 2.0 * losses.loss.weights * losses.loss.row_losses(self.scores)
             added = DAMPING * self.slopes[0] ** 2
             bends = np.divide(added, heights, bends.copy(), where=is_straight & (heights > 0))
-        return curvature_of(losses.design.reweighted(bends), losses.ridge)
+        return losses.design.reweighted(bends)
+
+    @cached_property
+    def curvature(self) -> TaskCurvature:
+        return curvature_of(self.tangent, self.losses.ridge)
 
     def absorption_cost(self, forces: Floats) -> float:
         """Bound how far `value(W) + <forces - gradient, W>` can fall below its value at `coef`."""
@@ -224,10 +228,14 @@ class _QuadraticExpansion(Expansion):
         return self.losses.design.totals
 
     @cached_property
+    def tangent(self) -> TaskDesign:
+        return self.losses.design
+
+    @cached_property
     def curvature(self) -> TaskCurvature:
         return self.losses.curvature
 
     def absorption_cost(self, forces: Floats) -> float:
-        if isinstance(self.curvature, GramCurvature) and self.curvature.inverse_energy:
-            return self.curvature.inverse_energy(forces)
+        if isinstance(self.curvature, GramCurvature) and self.curvature.solve_each:
+            return 0.5 * float(np.vdot(forces, self.curvature.solve_each(forces)))
         return super().absorption_cost(forces)

@@ -66,6 +66,11 @@ def bare_kernel(function: Function) -> Function:
     return kernel(function, _nrt=False)
 
 
+def row_kernel(function: Function) -> Function:
+    """Both a `vector_kernel` and a `bare_kernel`, so that taking an array's row costs nothing."""
+    return kernel(function, fastmath={"reassoc", "contract"}, _nrt=False)
+
+
 def inner_kernel(function: Function) -> Function:
     """A `bare_kernel` for other kernels alone to call: with no Python entry it compiles faster."""
     return kernel(function, _nrt=False, no_cpython_wrapper=True)

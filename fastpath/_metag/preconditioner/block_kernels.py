@@ -6,9 +6,8 @@ Solving is bound by memory, so a factor is packed: its rows end to end, up to th
 import math
 from functools import partial
 
-from fastpath._metag.unrolling import Unrolled, feature_kernel
 from fastpath._shared.arrays import Floats
-from fastpath._shared.jit import kernel
+from fastpath._shared.jit import kernel, row_kernel
 
 SMALLEST_PIVOT = 1e-14  # Relative to the diagonal. Rounding decides anything smaller.
 
@@ -19,16 +18,14 @@ def _row(factor: Floats, j: int) -> Floats:
     return factor[j * (j + 1) // 2 :]
 
 
-@feature_kernel
-def factor_shifted(
-    matrix: Floats, shift: float, stretch: float, a: Floats, factor: Floats, unrolled: Unrolled
-) -> bool:
+@row_kernel
+def factor_shifted(matrix: Floats, shift: float, stretch: float, a: Floats, factor: Floats) -> bool:
     """Factor `matrix` with its diagonal times `stretch` plus `shift`; `a` is scratch.
 
     The factor's diagonal is stored inverted. A pivot lost to rounding is raised, so the factor is
     always that of a positive definite matrix. Return whether none had to be.
     """
-    n, is_definite = len(unrolled) or len(a), True
+    n, is_definite = len(a), True
     for j in range(n):
         for k in range(j + 1):
             a[j, k] = matrix[j, k]
@@ -60,10 +57,10 @@ def factor_shifted(
     return is_definite
 
 
-@feature_kernel
-def substitute(factor: Floats, x: Floats, unrolled: Unrolled) -> None:
+@row_kernel
+def substitute(factor: Floats, x: Floats) -> None:
     """Solve with a packed factor and then with its transpose, in place, four rows at a time."""
-    n = len(unrolled) or len(x)
+    n = len(x)
     n_blocked = n - n % 4
     for j in range(0, n_blocked, 4):
         # Invariant: x[:j] solves the forward system.

@@ -6,8 +6,8 @@ import numpy as np
 
 from fastpath._metag.graph import TaskGraph
 from fastpath._metag.preconditioner.nested_sets import nested_sets
-from fastpath._metag.unrolling import Unrolled, feature_kernel, unrolling
 from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.jit import row_kernel
 
 
 def laplacian_preconditioner(graph: TaskGraph, stiffness: Floats) -> Callable[[Floats], Floats]:
@@ -19,15 +19,15 @@ def laplacian_preconditioner(graph: TaskGraph, stiffness: Floats) -> Callable[[F
     def precondition(forces: Floats) -> Floats:
         totals = np.zeros((len(sets.parents), forces.shape[1]))
         totals[:m] = forces
-        _up_and_down(sets.parents, terms, totals, unrolling(forces.shape[1], m))
+        _up_and_down(sets.parents, terms, totals)
         return totals[:m]
 
     return precondition
 
 
-@feature_kernel
-def _up_and_down(parents: Ints, terms: Floats, totals: Floats, unrolled: Unrolled) -> None:
-    d = len(unrolled) or totals.shape[1]
+@row_kernel
+def _up_and_down(parents: Ints, terms: Floats, totals: Floats) -> None:
+    d = totals.shape[1]
     for node in range(len(terms)):
         for k in range(d):
             totals[parents[node], k] += totals[node, k]

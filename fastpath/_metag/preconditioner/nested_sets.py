@@ -27,18 +27,18 @@ class NestedSets(NamedTuple):
 
 def nested_sets(graph: TaskGraph, stiffness: Floats) -> NestedSets:
     """Return the sets of a connected graph that are held together harder than they are held."""
-    heads, tails, weights = graph.heads, graph.tails, stiffness
+    coarse = TaskGraph(graph.n_tasks, graph.heads, graph.tails, stiffness)
     parents: list[Ints] = []
     cuts, n_nodes, n = [], 0, graph.n_tasks
     while n > 1:
         partners, merged, (best, cut) = np.arange(n), np.arange(n), np.zeros((2, n))
         weak = WEAK_HOLD if len(parents) < PATIENT_ROUNDS else 0.0
-        _find_partners(heads, tails, weights, weak, best, partners, cut)
+        _find_partners(coarse.heads, coarse.tails, coarse.weights, weak, best, partners, cut)
         n_nodes, n = n_nodes + n, unite(np.arange(n), partners, merged)
         parents.append(merged + n_nodes)
         cuts.append(cut)
         if n > 1:
-            heads, tails, weights = _contract(heads, tails, weights, merged, n)
+            coarse = coarse.contracted(merged, n)
     covered = np.zeros(n_nodes + 1)
     sets = NestedSets(
         np.concatenate([*parents, [n_nodes]]), np.concatenate([*cuts, [0.0]]), covered
@@ -71,47 +71,6 @@ def _find_partners(
     for i in range(len(partners)):
         if best[i] < weak * best[partners[i]]:
             partners[i] = i
-
-
-def _contract(
-    heads: Ints, tails: Ints, weights: Floats, merged: Ints, n: int
-) -> tuple[Ints, Ints, Floats]:
-    """Return the pairs between the `n` merged sets, with parallel ones added up, in any order."""
-    size = min(len(heads), n * (n - 1) // 2)
-    coarse = np.empty(size, dtype=np.int64), np.empty(size, dtype=np.int64), np.zeros(size)
-    scratch = np.full(n, -1), np.empty_like(heads), np.full(n, -1)
-    count = _merge_pairs((heads, tails, weights), merged, scratch, coarse)
-    return coarse[0][:count], coarse[1][:count], coarse[2][:count]
-
-
-@bare_kernel
-def _merge_pairs(
-    fine: tuple[Ints, Ints, Floats],
-    merged: Ints,
-    scratch: tuple[Ints, Ints, Ints],
-    coarse: tuple[Ints, Ints, Floats],
-) -> int:
-    heads, tails, weights = fine
-    coarse_heads, coarse_tails, coarse_weights = coarse
-    first_pair, next_pair, slot_of_tail = scratch
-    for e in range(len(heads)):  # Chain the pairs that leave a set by their lower set.
-        i, j = merged[heads[e]], merged[tails[e]]
-        if i != j:
-            next_pair[e] = first_pair[min(i, j)]
-            first_pair[min(i, j)] = e
-    count = 0
-    for head in range(len(first_pair)):
-        # Invariant: a slot at or after `start` belongs to this head.
-        start, e = count, first_pair[head]
-        while e >= 0:
-            tail = max(merged[heads[e]], merged[tails[e]])
-            if slot_of_tail[tail] < start:
-                slot_of_tail[tail] = count
-                coarse_heads[count], coarse_tails[count] = head, tail
-                count += 1
-            coarse_weights[slot_of_tail[tail]] += weights[e]
-            e = next_pair[e]
-    return count
 
 
 @bare_kernel

@@ -28,9 +28,9 @@ def row_preconditioner(
     for node, tasks in enumerate(members[:root]):
         members[sets.parents[node]] += tasks
         own, shift = [roots[task] for task in tasks], len(tasks) * ridge
-        terms.append((tasks, 1.0, _shifted_solver(own, shift + sets.cuts[node])))
+        terms.append((tasks, 1.0, shifted_solver(own, shift + sets.cuts[node])))
         if node >= m:
-            terms.append((tasks, -1.0, _shifted_solver(own, shift + sets.covered[node])))
+            terms.append((tasks, -1.0, shifted_solver(own, shift + sets.covered[node])))
 
     def precondition(forces: Floats) -> Floats:
         moves = np.zeros_like(forces)
@@ -41,7 +41,7 @@ def row_preconditioner(
     return precondition
 
 
-def _shifted_solver(roots: list[Floats], shift: float) -> Solver:
+def shifted_solver(roots: list[Floats], shift: float) -> Solver:
     """Return the map from v to the solution x of (R'R + shift I) x = v, where R stacks `roots`."""
     stacked = np.vstack(roots)
     if len(stacked) >= stacked.shape[1]:

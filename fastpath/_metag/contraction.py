@@ -1,0 +1,98 @@
+"""Solving a large, sparse graph with its fused tasks contracted.
+
+Each round looks for forces on all pairs that cancel the gradient, and they bound the full problem.
+The pairs that they leave below their caps join the tasks into groups, so a group that no forces can
+hold together is split. Newton's method then solves the problem with one model for each group.
+"""
+
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from fastpath._metag.certificate import Certificate
+from fastpath._metag.curvature import GramCurvature
+from fastpath._metag.dual_ascent import DualAscent
+from fastpath._metag.forces import PairForces
+from fastpath._metag.graph import TaskGraph, group_sums
+from fastpath._metag.newton_step import MOST_TENSION, Iterate, NewtonStepper
+from fastpath._metag.task_losses import Expansion
+from fastpath._shared.arrays import Floats, Ints
+
+LEAST_TASKS = 200  # With fewer, the cost of a round is that of its Python calls.
+N_SWEEPS = 24  # In a round. They then cost about as much as the rest of it.
+PATIENCE = 5  # Rounds in which the gap must halve.
+GAP_SHARE = 0.1  # Of the full problem's gap: the decrement at which a contracted one is left,
+RADIUS = 0.03  # and its smoothing, as a share of the distance times the root of that accuracy.
+MOST_STEPS = 20  # On one contracted problem. The next round goes on from there.
+
+
+def is_worth_contracting(proof: Certificate) -> bool:
+    """Whether many tasks will fuse, forces fit in memory, and the loss can absorb their error."""
+    graph, point, curvature = proof.graph, proof.point, proof.point.curvature
+    is_large = graph.n_tasks >= LEAST_TASKS and graph.is_sparse
+    if not (is_large and isinstance(curvature, GramCurvature) and curvature.solve_each):
+        return False
+    if point.absorption_cost(point.gradient) == np.inf:
+        return False
+    # Compare the distances between separate fits with how far their pairs can draw them.
+    apart = graph.lengths(point.coef - curvature.solve_each(point.gradient))
+    reach = graph.degrees(proof.caps) / curvature.mean_eigenvalues()
+    return bool(np.mean(apart < reach[graph.heads] + reach[graph.tails]) > 0.5)
+
+
+def solve_by_contraction(proof: Certificate, distance: float, limit: int) -> int:
+    """Improve `proof` until it is met, or has stopped improving. Count the rounds."""
+    graph, losses = proof.graph, proof.point.losses
+    # Half of the step that suits the mean curvature is stable for nearly all of it.
+    compliance = 0.5 / cast(GramCurvature, proof.point.curvature).mean_eigenvalues()
+    ascent, gaps = DualAscent(graph, proof.caps, compliance, proof.point.coef.shape[1]), []
+    while len(gaps) < limit:
+        z = ascent.run(proof.point.coef - compliance[:, None] * proof.point.gradient, N_SWEEPS)
+        groups = graph.groups(ascent.is_slack)
+        means = group_sums(z, groups) / np.bincount(groups)[:, None]
+        proof.offer_point(losses(means[groups]))
+        proof.offer_absorbed(proof.point, ascent.pulls)
+        if not proof.is_met and len(means) > 1:
+            proof.offer_point(losses(_solve_groups(proof, groups, means, distance)[groups]))
+            proof.offer_absorbed(proof.point, ascent.pulls)
+        gaps.append(proof.gap)
+        if proof.is_met or (len(gaps) > PATIENCE and gaps[-1] > 0.5 * gaps[-1 - PATIENCE]):
+            break
+    return len(gaps)
+
+
+class _Parabola(NamedTuple):
+    """A second-order expansion of the loss, with as much of `Expansion` as a Newton step reads."""
+
+    coef: Floats
+    value: float
+    gradient: Floats
+    curvature: GramCurvature
+
+    def losses(self, coef: Floats) -> "_Parabola":
+        gradient = self.gradient + self.curvature.times(step := coef - self.coef)
+        rise = 0.5 * float(np.vdot(step, gradient + self.gradient))
+        return _Parabola(coef, self.value + rise, gradient, self.curvature)
+
+
+def _solve_groups(proof: Certificate, groups: Ints, start: Floats, distance: float) -> Floats:
+    """Return a model for each group that is near the optimum of the contracted problem."""
+    point, pairs = proof.point, proof.graph
+    curvature = cast(GramCurvature, point.curvature)
+    graph = TaskGraph(pairs.n_tasks, pairs.heads, pairs.tails, proof.caps).contracted(
+        groups, len(start)
+    )
+    full = _Parabola(point.coef, point.value, point.gradient, curvature).losses(start[groups])
+    loss = _Parabola(
+        start, full.value, group_sums(full.gradient, groups), curvature.of_groups(groups)
+    )
+    enough = GAP_SHARE * proof.gap
+    radius = RADIUS * distance * np.sqrt(enough / proof.objective)
+    forces = PairForces.smoothed(graph, graph.weights, start - start[0], radius)
+    here = Iterate(cast(Expansion, loss), forces, start[0], radius)
+    stepper, tension = NewtonStepper(graph), np.ones(len(graph.heads))
+    for _ in range(MOST_STEPS):
+        here, decrement = stepper.step(here, tension, MOST_TENSION)
+        if decrement <= enough:
+            break
+    return graph.group_means(here.loss.coef, here.forces.lengths <= radius)
