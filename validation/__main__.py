@@ -5,9 +5,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from validation import bench, crosscheck, fuzz, reproduce
+from validation import bench, crosscheck, files, fuzz, reproduce
 
-COMMANDS = {"bench": bench, "fuzz": fuzz, "reproduce": reproduce}
+COMMANDS = {"bench": bench, "fuzz": fuzz, "reproduce": reproduce, "verify": files}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

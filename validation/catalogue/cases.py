@@ -15,8 +15,8 @@ from formulations.program import Floats
 from validation import verify, verify_prox
 from validation.verification.estimators import verify_answer
 from validation.verification.inputs import Answer, Data
-from validation.verification.paths import network_of
 from validation.verification.penalty import by_oracle, check_paths
+from validation.verification.prox import network_of
 from validation.verification.report import ORACLE_ERROR, Check, Report
 
 ROUTES = ("cold", "warm", "path", "loose", "cut short")

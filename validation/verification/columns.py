@@ -27,8 +27,9 @@ class Columns:
         if centre and sparse.issparse(X):
             self.means = X.T @ self.shares
         elif centre:  # Shifting by a row first makes a constant column exactly zero.
-            self.means = self.centres = X[0] + self.shares @ (X - X[0])
-            self.centred = X - self.means
+            self.centred = X - X[0]
+            self.means = self.centres = X[0] + self.shares @ self.centred
+            np.subtract(X, self.means, out=self.centred)
 
     @cached_property
     def precise_means(self) -> np.ndarray:
@@ -38,7 +39,10 @@ class Columns:
     @cached_property
     def sizes(self) -> Floats:
         """The root mean squares of the columns of `centred`."""
-        return np.sqrt((self.centred * self.centred).T @ self.shares)
+        X = self.centred
+        if sparse.issparse(X):
+            return np.sqrt((X * X).T @ self.shares)
+        return np.sqrt(np.einsum("ij,ij,i->j", X, X, self.shares))
 
     @cached_property
     def spreads(self) -> Floats:

@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 from formulations.names import column_names, positions
 from validation.verification import kinds
 from validation.verification.evidence import Standard
-from validation.verification.inputs import Answer, Data, check_size, check_tol, with_columns
+from validation.verification.inputs import Answer, Data, check_size, with_columns
 from validation.verification.metag import verify_metag
 from validation.verification.pathfit import verify_path_fit
-from validation.verification.report import BOUND_CHECK, ORACLE_CHECK, Report
+from validation.verification.report import Report
 from validation.verification.tasks import read_tasks
 from validation.verification.tasktree import verify_task_tree
 
@@ -172,16 +172,13 @@ def verify_answer(
     """Check an answer to the problem that `model` and `data` state."""
     if tol is None:
         tol = 1e-4 if kinds.uses_spg(model) else 1e-6
-    check_tol(tol)
-    if evidence not in ("auto", ORACLE_CHECK, BOUND_CHECK):
-        raise ValueError(f"evidence must be 'auto', 'oracle' or 'bound', got {evidence!r}.")
+    standard = Standard(tol, evidence, force)
     if isinstance(model, kinds.TREES):
-        if evidence == BOUND_CHECK:
-            raise ValueError("Only the oracle can check a task tree.")
+        standard.by_the_oracle_alone("a task tree")
         check_size(force, {"entries of the design matrix": np.size(data.targets()) * data.shape[1]})
         return verify_task_tree(model, read_tasks(model, data, answer), tol, force)
     check = verify_metag if isinstance(model, kinds.METAG) else verify_path_fit
-    report = check(model, data, answer, Standard(tol, evidence, force))
+    report = check(model, data, answer, standard)
     if report.objective_difference > tol and model.tol > tol and not np.isnan(answer.objective_):
         return report.extended([], [LOOSE_NOTE])
     return report

@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from numbers import Real
 
 import numpy as np
 
@@ -25,15 +25,31 @@ from validation.verification.statement import Statement
 
 # Part of the way to a better point. If that gains, an answer is refuted without another fit.
 PROBES = (1.0, 0.1, 0.01)
+PRECISION_OF_A_FAILURE = 1e-3  # A report prints two digits of an excess.
 
 
-class Standard(NamedTuple):
+@dataclass(frozen=True)
+class Standard:
     """What a solution must meet, and how that may be shown."""
 
     tol: float
     evidence: str = "auto"
     force: bool = False
     explain: bool = True
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.tol, Real) or not float(self.tol) >= 0:
+            raise ValueError(f"tol must be a number that is not negative, got {self.tol!r}.")
+        if self.evidence not in ("auto", ORACLE_CHECK, BOUND_CHECK):
+            raise ValueError(
+                f"evidence must be 'auto', 'oracle' or 'bound', got {self.evidence!r}."
+            )
+
+    def by_the_oracle_alone(self, what: str) -> "Standard":
+        """The standard for a problem that has no lower bound."""
+        if self.evidence == BOUND_CHECK:
+            raise ValueError(f"Only the oracle can check {what}: there is no lower bound for it.")
+        return replace(self, evidence=ORACLE_CHECK, explain=False)
 
 
 def decide(problem: Statement, answer: Answer, standard: Standard) -> Report:
@@ -81,10 +97,12 @@ def by_a_bound(problem: Statement, answer: Answer, tol: float) -> Report:
     enough = objective - np.fmin(tol * scale, answer.dual_gap_) - RECOMPUTATION_ERROR * scale / 2
 
     def raised(near: Answer) -> Evidence:
-        bound = known.optimum
+        # Where the answer has been beaten, the bound only has to say by how much.
+        wanted = max(RECOMPUTATION_ERROR * scale, (objective - best) * PRECISION_OF_A_FAILURE)
+        bound, wanted = known.optimum, min(enough, best - wanted)
         with np.errstate(all="ignore"):  # A bound that is not a number is no bound.
-            for value in problem.lower_bounds(near):
-                if (bound := max(bound, value)) >= min(enough, best - RECOMPUTATION_ERROR * scale):
+            for value in problem.lower_bounds(near, (best - wanted) / scale / 2):
+                if (bound := max(bound, value)) >= wanted:
                     break
         return known._replace(optimum=float(bound))
 
@@ -122,9 +140,10 @@ def _explain(problem: Statement, answer: Answer, report: Report, tol: float) -> 
     found += problem.differences(answer, better)
     errors = np.abs(answer.coef_ - better.coef_) * problem.columns.spreads
     row, column = np.unravel_index(errors.argmax(), errors.shape)
+    name = problem.feature_names[column]
     owner = f" for {problem.row_names[row]!r}" * (len(errors) > 1)
     found.append(
-        f"The coefficient furthest off is that of {problem.feature_names[column]!r}{owner}: "
+        f"The coefficient furthest off is that of feature {name!r}{owner}: "
         f"{answer.coef_[row, column]:.6g}, where the optimum has {better.coef_[row, column]:.6g}."
     )
     return replace(report, causes=tuple(found), optimal_alpha=float(alpha))
@@ -154,7 +173,7 @@ def _slips(problem: Statement, answer: Answer, better: Answer, enough: float) ->
 def _restatements(problem: Statement, answer: Answer) -> Iterator[Statement]:
     """The problems that other software may have solved in place of this one."""
     yield from problem.restatements(answer)
-    if not np.allclose(problem.columns.spreads, 1):
+    if not np.allclose(problem.columns.spreads / problem.columns.spreads[0], 1):
         yield (other := replace(problem, standardize=not problem.standardize))
         yield from other.restatements(answer)
 

@@ -49,12 +49,6 @@ def check_size(force: bool, sizes: dict[str, int]) -> None:
             )
 
 
-def check_tol(tol: object) -> None:
-    """Refuse a tolerance under which a verdict would mean nothing."""
-    if not isinstance(tol, Real) or not float(tol) >= 0:
-        raise ValueError(f"tol must be a number that is not negative, got {tol!r}.")
-
-
 @dataclass(frozen=True)
 class Answer:
     """A solution under the names of an estimator's attributes. None and NaN claim nothing."""

@@ -19,6 +19,7 @@ from validation.verification.longest_paths import Network
 from validation.verification.losses import CoxLoss
 from validation.verification.path_bound import path_bounds
 from validation.verification.penalty import Valuation, fast_penalty, from_above
+from validation.verification.report import SMALLEST_SCALE, Check
 from validation.verification.statement import Statement
 
 
@@ -110,7 +111,23 @@ class PathStatement(Statement):
         coef[:, self.nodes] = coef[:, self.nodes].clip(0 if self.positive else -np.inf)
         return replace(answer, coef_=coef)
 
-    def lower_bounds(self, near: Answer) -> Iterator[float]:
+    def check_signs(self, given: Answer, tol: float) -> Check:
+        """Negative coefficients matter if making them zero changes the objective by over `tol`."""
+        least = given.coef_[:, self.nodes].min(axis=0)
+        if least.min() >= 0:
+            return Check("positive", True, "no coefficient is negative")
+        both = given, self.feasible(given)
+        smooth = np.array([self.smooth(self.errors(answer), answer.coef_) for answer in both])
+        whole = np.array([self.objective(answer, from_above) for answer in both])
+        floor = SMALLEST_SCALE * self.loss.natural_size(self.fit_intercept)
+        # Loss and penalty are taken apart, or their changes could cancel.
+        change = (np.ptp(smooth) + np.ptp(whole - smooth)) / max(abs(whole[1]), floor)
+        name = self.feature_names[self.nodes[least.argmin()]]
+        detail = f"feature {name!r} has {least.min():.3g}, and zeros in place of all negative "
+        detail += f"coefficients change the objective by {change:.1e}"
+        return Check("positive", bool(change <= tol), detail)
+
+    def lower_bounds(self, near: Answer, slack: float) -> Iterator[float]:
         return path_bounds(self, near)
 
     def restatements(self, answer: Answer) -> Iterator[Self]:

@@ -23,10 +23,9 @@ from validation.verification.inputs import (
 from validation.verification.losses import CoxLoss, Loss
 from validation.verification.network import read_network
 from validation.verification.path_statement import PathStatement
-from validation.verification.paths import check_signs
 from validation.verification.penalty import check_paths, from_above
 from validation.verification.phi import verify_phi
-from validation.verification.report import SMALLEST_SCALE, Check, Report
+from validation.verification.report import Check, Report
 
 
 def verify_path_fit(model: Any, data: Data, answer: Answer, standard: Standard) -> Report:
@@ -37,7 +36,7 @@ def verify_path_fit(model: Any, data: Data, answer: Answer, standard: Standard) 
     report = (decide if problem.convex else verify_phi)(problem, answer, standard)
     if problem.positive:  # Fastpath promises exact signs.
         tol = standard.tol if np.isnan(answer.objective_) else -np.inf
-        checks += (_check_signs(problem, given, tol),)
+        checks += (problem.check_signs(given, tol),)
     if answer.refit is not None:
         answer = replace(answer, refit=arrange(problem, answer.refit))
         checks += (_check_refit(replace(problem, l2=model.l2_), answer, standard),)
@@ -99,19 +98,6 @@ def _read_loss(model: Any, data: Data, classes: Any) -> tuple[Loss, list[Any], n
     return loss, (names or list(range(loss.n_scores)))[-loss.n_scores :], kept, weights
 
 
-def _check_signs(problem: PathStatement, given: Answer, tol: float) -> Check:
-    nodes, change = given.coef_[:, problem.nodes], 0.0
-    if nodes.min() < 0:  # Loss and penalty are taken apart, or their changes could cancel.
-        both = given, problem.feasible(given)
-        smooth = np.array([problem.smooth(problem.errors(a), a.coef_) for a in both])
-        whole = np.array([problem.objective(a, from_above) for a in both])
-        floor = SMALLEST_SCALE * problem.loss.natural_size(problem.fit_intercept)
-        change = (np.ptp(smooth) + np.ptp(whole - smooth)) / max(abs(whole[1]), floor)
-    check = check_signs(change, tol, nodes.min())
-    name = problem.feature_names[problem.nodes[nodes.min(axis=0).argmin()]]
-    return check if check.passed else check._replace(detail=f"at {name!r}, {check.detail}")
-
-
 def _check_paths(problem: PathStatement, answer: Answer, tol: float) -> Iterator[Check]:
     names = [problem.feature_names[j] for j in problem.nodes]
     is_nested = any(isinstance(paths, list) for paths in answer.paths_)
@@ -135,7 +121,7 @@ def _check_refit(problem: PathStatement, answer: Answer, standard: Standard) -> 
     on_support = replace(
         problem, alpha=0.0, convex=True, support=np.broadcast_to(selected, coef.shape)
     )
-    report = decide(on_support, answer.refit, standard._replace(explain=False))
+    report = decide(on_support, answer.refit, replace(standard, explain=False))
     if report.verdict == "UNDECIDED":
         return report.checks[0]
     detail = f"it is {report.objective_difference:.1e} above the best fit on the selected nodes"

@@ -9,11 +9,11 @@ import formulations
 from formulations import OracleError
 from formulations.losses import dense
 from formulations.supports import MOST_COEFFICIENTS
-from validation.verification.evidence import Standard, by_the_oracle
-from validation.verification.inputs import Answer, check_size
+from validation.verification.evidence import Standard, decide
+from validation.verification.inputs import Answer
 from validation.verification.path_statement import PathStatement
 from validation.verification.penalty import by_oracle
-from validation.verification.report import BOUND_CHECK, SMALLEST_SCALE, Check, Report
+from validation.verification.report import SMALLEST_SCALE, Check, Report
 
 PHI_NOTE = "phi is not convex. These checks show a local solution; another support may be better"
 # Unless it is least squares, each support that the exact search tries is a cone program. With this
@@ -23,11 +23,8 @@ MOST_CONIC_COEFFICIENTS = 8
 
 def verify_phi(problem: PathStatement, answer: Answer, standard: Standard) -> Report:
     """Compare with the best fit on the same support, and with an exact proximal-gradient step."""
-    if standard.evidence == BOUND_CHECK:
-        raise ValueError("phi is not convex, so only the oracle can check it.")
-    check_size(standard.force, problem.sizes)
-    on_support = replace(problem, support=answer.coef_[:, problem.nodes] != 0)
-    report, tol = by_the_oracle(on_support, answer, standard.tol), standard.tol
+    on_support, tol = replace(problem, support=answer.coef_[:, problem.nodes] != 0), standard.tol
+    report = decide(on_support, answer, standard.by_the_oracle_alone("phi"))
     if (first := report.checks[0]).name == "optimal":
         checks = first._replace(name="optimal on its support"), *report.checks[1:]
         report = replace(report, checks=checks)

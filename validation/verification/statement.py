@@ -63,8 +63,11 @@ class Statement(ABC):
         """The oracle's solution, made strictly feasible."""
 
     @abstractmethod
-    def lower_bounds(self, near: Answer) -> Iterator[float]:
-        """Ever dearer bounds on the optimum. They hold for any `near`, and are tight if it is."""
+    def lower_bounds(self, near: Answer, slack: float) -> Iterator[float]:
+        """Ever dearer bounds on the optimum. They hold for any `near`, and are tight if it is.
+
+        Nothing is spent on a relative gain of less than `slack`.
+        """
 
     @abstractmethod
     def restatements(self, answer: Answer) -> Iterator[Self]:

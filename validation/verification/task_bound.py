@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from validation.verification.task_statement import TaskStatement
 
 MOST_NEWTON_STEPS = 10  # From a good start, each gains about six digits.
-FEASIBLE = 1 + 1e-10  # A load up to this costs the bound nothing that a verdict could see.
 MOST_ROUNDS, PATIENCE = 3000, 60  # The search for U ends if its overload stays so many rounds.
 REFINEMENTS = 3  # Of a solve with a Laplacian, whose weights may span many decades.
 
@@ -40,7 +39,7 @@ class Tangent(NamedTuple):
     W: Floats
 
 
-def task_bounds(problem: TaskStatement, near: Answer) -> Iterator[float]:
+def task_bounds(problem: TaskStatement, near: Answer, slack: float) -> Iterator[float]:
     """Yield the bound at `near`, and then after a Newton step for each group of fused tasks."""
     point, pairs = Tangent(*problem.errors(near), near.coef_), problem.pairs
     if not np.isfinite(problem.smooth(*point)):
@@ -60,7 +59,7 @@ def task_bounds(problem: TaskStatement, near: Answer) -> Iterator[float]:
         # Unless psi can take it, what a whole component of the graph asks for has nowhere to go.
         point = _minimise(problem, point, None if problem.feature_alpha else pairs.components, 0.0)
         supplies = -problem.gradient(point.z, point.W) - between
-        U[~is_apart] = _flows_within(problem, fused, supplies, point.W)
+        U[~is_apart] = _flows_within(problem, fused, supplies, point.W, slack)
         yield _tangent_bound(problem, point, pairs, U)
 
 
@@ -102,7 +101,9 @@ def _load(problem: TaskStatement, pairs: Pairs, U: Floats) -> float:
     return np.max(np.sqrt(np.vecdot(U, U)) / (problem.least_lambda * pairs.weights), initial=0)
 
 
-def _flows_within(problem: TaskStatement, fused: Pairs, supplies: Floats, W: Floats) -> Floats:
+def _flows_within(
+    problem: TaskStatement, fused: Pairs, supplies: Floats, W: Floats, slack: float
+) -> Floats:
     """Flows on the fused pairs that carry off the supplies, within their capacities if it can be.
 
     This is the Douglas-Rachford method, between the (U, V) that balance and those that are
@@ -132,7 +133,7 @@ def _flows_within(problem: TaskStatement, fused: Pairs, supplies: Floats, W: Flo
         stale_rounds = 0 if load - 1 < 0.99 * (least - 1) else stale_rounds + 1
         if load < least:
             best, least = balanced, load
-        if least <= FEASIBLE or stale_rounds > PATIENCE:
+        if least <= 1 + slack or stale_rounds > PATIENCE:
             break
         reflected, capacities = 2 * balanced - U, problem.least_lambda * weights
         norms = np.linalg.norm(reflected, axis=1, keepdims=True)

@@ -148,8 +148,8 @@ class TaskStatement(Statement):
     def answer_from(self, solution: Solution) -> Answer:
         return Answer(solution["coef"], solution["intercept"])
 
-    def lower_bounds(self, near: Answer) -> Iterator[float]:
-        return task_bounds(self, near)
+    def lower_bounds(self, near: Answer, slack: float) -> Iterator[float]:
+        return task_bounds(self, near, slack)
 
     def restatements(self, answer: Answer) -> Iterator[Self]:
         W = answer.coef_

@@ -14,9 +14,11 @@ from fastpath import (
     DAG,
     MeTaGClassifier,
     MeTaGRegressor,
+    PathCodingClassifier,
     PathCodingCox,
     PathCodingRegressor,
     PathCodingRegressorCV,
+    PathPenalty,
 )
 from validation import verify, verify_coef, verify_prox
 
@@ -151,3 +153,89 @@ def test_wrong_arguments_are_named(changes, error, message):
 def test_verify_prox_wants_a_penalty():
     with pytest.raises(TypeError, match="PathPenalty, got DAG"):
         verify_prox(CHAIN, X[0], 1.0, X[0])
+
+
+def test_labelled_coefficients_are_matched_by_name():
+    table, sites = pd.DataFrame(COLUMNS), np.tile(["z", "x", "y"], 20)
+    fit = PathCodingRegressor(CHAIN, 0.05).fit(table, Y)
+    coef = pd.Series(fit.coef_, table.columns).sort_index()
+    for given in coef, coef.to_dict(), coef.to_frame():
+        assert verify_coef(fit, table, Y, coef=given, intercept=fit.intercept_).ok
+    with pytest.raises(ValueError, match="lack the name 'c', although 'C' looks like it"):
+        verify_coef(fit, table, Y, coef=coef.rename(str.upper), intercept=0)
+    with pytest.raises(ValueError, match="columns of X have none"):
+        verify_coef(PathCodingRegressor(alpha=0.05), X, Y, coef=coef, intercept=0)
+
+    fit = MeTaGRegressor(0.01).fit(table, Y, sites)
+    coef = pd.DataFrame(fit.coef_, fit.tasks_, table.columns).iloc[::-1, ::-1]
+    intercept = pd.Series(fit.intercept_, fit.tasks_).iloc[[1, 0, 2]]
+    assert verify_coef(fit, table, Y, sites, coef=coef, intercept=intercept).ok
+
+
+def test_labelled_costs_and_signals_are_matched_by_name():
+    table, costs = pd.DataFrame(COLUMNS), pd.Series([1, 9, 2, 3, 4], list("abcde"))
+    fit = PathCodingRegressor(CHAIN, 0.05, start_costs=costs.to_numpy()).fit(table, Y)
+    assert verify(fit.set_params(start_costs=costs[::-1]), table, Y).ok
+    penalty = PathPenalty(CHAIN)
+    w = pd.Series(penalty.prox(costs.to_numpy(), 0.5), costs.index)
+    assert verify_prox(penalty, costs[::-1], 0.5, w.iloc[[1, 0, 2, 3, 4]]).ok
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"model": PathCodingRegressor()}, "leaves alpha open"),
+        ({"model": PathCodingRegressor(CHAIN, 0.1), "X": X}, "columns of X have none"),
+        (
+            {"X": pd.DataFrame(COLUMNS).add_prefix("x"), "model": PathCodingRegressor(CHAIN, 0.1)},
+            "lack",
+        ),
+        ({"y": pd.Series(Y)[::-1]}, "index of y"),
+        (
+            {"X": pl.DataFrame(COLUMNS | {"d": np.arange(60).astype("M8[D]")})},
+            "'d' is of type Date",
+        ),
+        ({"offset": np.arange(60).astype("m8[s]")}, "durations"),
+        ({"model": MeTaGRegressor(0.1), "tasks": ["Leeds", "leeds "] * 30}, "look alike"),
+        ({"model": MeTaGRegressor(0.1), "tasks": np.full(60, 2e7, "float32")}, "float"),
+        (
+            {
+                "model": PathCodingCox(alpha=0.1),
+                "intercept": None,
+                "y": pd.DataFrame({"days": Y**2, "CNSR": Y > 0}),
+            },
+            "CNSR",
+        ),
+    ],
+)
+def test_input_that_could_be_misread_is_refused(changes, message):
+    clean = {"model": PathCodingRegressor(alpha=0.1), "X": pd.DataFrame(COLUMNS), "y": Y}
+    with pytest.raises(ValueError, match=message):
+        verify_coef(**clean | {"coef": np.zeros(5), "intercept": 0} | changes)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        PathCodingRegressor(),
+        PathCodingClassifier(alpha=0.02, convex=False),
+        PathCodingClassifier(refit=True),
+        MeTaGRegressor(),
+        MeTaGClassifier(),
+    ],
+)
+def test_what_the_library_chose_is_checked_with_scales_from_the_data(model):
+    raw, y = X * [1, 100, 0.01, 1, 5], Y > 0 if "Class" in str(model) else Y
+    data = {"tasks": np.arange(60) % 3} if "MeTaG" in str(model) else {}
+    model.fit(raw, y, **data).scale_ = np.ones(5)
+    assert verify(model, raw, y, **data).ok
+    assert "objective_" in failed(verify(model.set_params(standardize=False), raw, y, **data))
+
+
+def test_a_ridge_that_is_left_open_is_named():
+    fit = MeTaGClassifier(0.02).fit(X, Y > 0, tasks := np.arange(60) % 3)
+    report = verify_coef(
+        MeTaGClassifier(0.02), X, Y > 0, tasks, coef=fit.coef_, intercept=fit.intercept_
+    )
+    assert report.ok
+    assert f"l2={fit.l2_:.6g}" in report.notes[-1]
