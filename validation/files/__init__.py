@@ -8,16 +8,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import networkx as nx
-import numpy as np
-
 import fastpath
 from formulations import OracleError
-from formulations.names import check_event_name
 from validation.files.readers import read_coef, read_dag, read_data, read_task_graph
 from validation.files.table import Table
 from validation.verification.estimators import verify_answer
-from validation.verification.inputs import Answer, Data
 from validation.verification.report import Report
 
 STATUS = {"OK": 0, "FAILED": 1, "UNDECIDED": 3}

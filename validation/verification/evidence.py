@@ -72,7 +72,8 @@ def decide(problem: Statement, answer: Answer, standard: Standard) -> Report:
             break
     assert report is not None
     if standard.explain and report.checks[0][:2] == ("optimal", False):
-        return _explain(problem, answer, report, standard.tol)
+        with np.errstate(all="ignore"):  # Wrong coefficients can overflow.
+            return _explain(problem, answer, report, standard.tol)
     return report
 
 
@@ -183,9 +184,8 @@ def _is_optimal(problem: Statement, answer: Answer, other: Answer, tol: float) -
         return False
     objective = problem.objective(answer, from_above)
     for share in PROBES:
-        with np.errstate(invalid="ignore"):
-            coef = (1 - share) * answer.coef_ + share * other.coef_
-            intercept = (1 - share) * answer.intercept_ + share * other.intercept_
+        coef = (1 - share) * answer.coef_ + share * other.coef_
+        intercept = (1 - share) * answer.intercept_ + share * other.intercept_
         if problem.objective(Answer(coef, intercept), from_above) < objective - tol * abs(
             objective
         ):
@@ -202,7 +202,7 @@ def _describe(problem: Statement, other: Statement) -> str:
                 if value > stated > 0
                 else f"1/{stated / value:.4g} of"
             )
-            changes.append(f"{name}={value:.6g}" + f" ({ratio} the stated one)" * (stated > 0))
+            changes.append(f"{name}={value:.5g}" + f" ({ratio} the stated one)" * (stated > 0))
     return f"The coefficients are optimal for {' and '.join(changes)}."
 
 

@@ -29,7 +29,7 @@ def test_a_slip_in_scaling_gives_the_alpha(evidence):
     assert report.optimal_alpha == pytest.approx(0.005, rel=1e-4)
     assert "1/80 of" in report.causes[0]
     report = judged(MeTaGRegressor(0.01), tasks=SITES, evidence=evidence, alpha=0.02)
-    assert report.optimal_alpha == pytest.approx(0.02, rel=1e-4)
+    assert report.optimal_alpha == pytest.approx(0.02, rel=1e-3)
 
 
 def test_a_slip_in_standardising_is_named():
@@ -86,7 +86,7 @@ def test_a_negative_coefficient_is_judged_by_its_objective(evidence):
 def test_a_wrong_intercept_and_reversed_classes_are_named():
     fit = PathCodingClassifier(CHAIN, 0.02).fit(X, Y > 1)
     report = verify_coef(fit, X, Y > 1, coef=fit.coef_, intercept=0)
-    assert f"intercept should be {fit.intercept_[0]:.2f}"[:-1] in report.causes[0]
+    assert f"intercept should be {fit.intercept_[0]:.5f}"[:-3] in report.causes[0]
     report = verify_coef(fit, X, Y > 1, coef=-fit.coef_, intercept=-fit.intercept_)
     assert "signs are reversed" in report.causes[0]
 

@@ -141,7 +141,7 @@ def test_the_oracle_refuses_a_large_problem_with_the_limit():
         verify_coef(MeTaGRegressor(1), X, y, tasks, coef=X, intercept=y, evidence="oracle")
     u = np.ones(40_000)
     with pytest.raises(ValueError, match="the limit is 100,000"):
-        verify_prox(PathPenalty(DAG.grid(200, 200)), u, 1.0, u)
+        verify_prox(PathPenalty(DAG.grid(200, 200)), u, 1.0, u, evidence="oracle")
 
 
 def test_bad_arguments_are_named():
