@@ -15,7 +15,8 @@ from fastpath._shared.inputs.task_schema import Folding
 from fastpath._shared.penalized import Arguments, Posed
 from fastpath._shared.selection.cross_validated import CrossValidated
 from fastpath._shared.selection.folds import Fold, make_folds
-from fastpath._shared.selection.search import Curve, Options, Search, Trial
+from fastpath._shared.selection.grids import Grid
+from fastpath._shared.selection.search import STRIDE, Curve, Options, Search, Trial
 
 USUAL_EPS = 1e-3
 
@@ -69,23 +70,25 @@ class MeTaGSearch(MeTaGModel, CrossValidated[MeTaGState]):
     def _tune(self, posed: Posed, search: Search, options: Options, free: list[str]) -> Curve:
         """Return the curve at the best values of the `free` options.
 
-        They are first tuned for one pooled model and for separate ones. The search goes on from
-        the better of those, and so cannot end behind either.
+        They are tuned for one pooled model, for separate ones, and from the better of those for a
+        model in between. So the search cannot end behind either.
         """
 
-        def walk(options: Options, to_beat: Trial | None) -> Curve:
+        def grid_at(options: Options) -> Grid:
             problem = posed.at(options).problem
-            grid = self._grid(problem, USUAL_EPS, problem.graph.weights)
-            return search.walk(grid, options, to_beat)
+            return self._grid(problem, USUAL_EPS, problem.graph.weights)
 
+        grid = grid_at(options)
         if not (free or self._is_open_ended):
-            return walk(options, None)
+            return search.walk(grid, options)
         pooled = search.climb(search.trial(np.inf, options), free)
-        separate = search.climb(search.trial(0.0, pooled.options, pooled), free[::-1])
+        least = float(grid.alphas[grid.n_usual - 1])
+        separate = search.climb(search.trial(least, pooled.options), free[::-1])
         end = min(pooled, separate, key=lambda trial: trial.error)
-        curve = walk(end.options, end)
-        better = search.climb(curve.best, free)
-        return curve if better is curve.best else walk(better.options, better)
+        between = search.trial(grid.alphas[0] / STRIDE, end.options, pooled)
+        between = search.climb(between, ["alpha", *free[::-1]])
+        best = min(end, between, key=lambda trial: trial.error)
+        return search.walk(grid_at(best.options), best.options, best)
 
     def _keep_curves(self, state: MeTaGState, curves: list[Curve], chosen: Trial) -> MeTaGState:
         trials = next(curve.trials for curve in curves if curve.best.options == chosen.options)

@@ -110,13 +110,14 @@ class Search:
         return curve
 
     def climb(self, best: Trial, names: Sequence[str]) -> Trial:
-        """Move each of these options in turn, up or else down, while the error falls."""
+        """Move each of these options, or "alpha", in turn: up or else down, while the error falls."""
         for name in names:
             start = best
             for factor in (STRIDE, 1 / STRIDE):
                 for _ in range(MOST_STRIDES):
-                    options = best.options | {name: factor * best.options[name]}
-                    trial = self.trial(best.alpha, options, best)
+                    point = {"alpha": best.alpha} | best.options
+                    point[name] *= factor
+                    trial = self.trial(point.pop("alpha"), point, best)
                     if not is_better(trial, best, STRIDE_GAIN):
                         break
                     best = trial
