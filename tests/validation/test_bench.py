@@ -71,6 +71,14 @@ def test_the_check_of_a_psi_fit(loss, cuts, fit_intercept):
     assert error(1.01 * model.coef_, intercept) > FIT_TOL
 
 
+def test_the_check_of_a_standardised_fit_with_a_ridge():
+    raw, y = X * np.geomspace(0.01, 100, 36) + 3, 1 * (X[:, :3].sum(axis=1) > 0)
+    model = workloads.ESTIMATORS["logistic"](GRID, 0.02, l2=0.1, standardize=True, tol=1e-9)
+    assert abs(fit_checks.fitted_psi_error(model.fit(raw, y), raw, y, "logistic")) <= FIT_TOL
+    model.coef_ *= 1.01
+    assert fit_checks.fitted_psi_error(model, raw, y, "logistic") > FIT_TOL
+
+
 def test_clarabel_is_given_the_same_metag_problem():
     rows = clustered_tasks(5, 20, 3)
     model = MeTaGRegressor(0.05, n_levels=1, fit_intercept=False, tol=1e-10).fit(*rows)

@@ -10,7 +10,16 @@ from sklearn.linear_model import MultiTaskLasso
 from fastpath import DAG
 from validation.__main__ import main
 from validation.datasets import SharedRows, han_zhang
-from validation.reproduce import EXPERIMENTS, gene_selectors, isoprenoid, methods, splits, synthetic
+from validation.reproduce import (
+    EXPERIMENTS,
+    defaults,
+    gene_selectors,
+    isoprenoid,
+    methods,
+    splits,
+    synthetic,
+    trials,
+)
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(50, 6))
@@ -62,3 +71,20 @@ def test_missing_data_points_to_the_docs(name, tmp_path, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["reproduce", name, "--output", str(tmp_path)])
     assert "docs/data.md" in capsys.readouterr().err
+
+
+def test_only_an_excess_beyond_the_noise_of_the_splits_is_marked():
+    results = [
+        {"weak": 9.0, "strong": base, "search": 1.1 * base, "task tree": base + luck}
+        for base, luck in [(1.0, 0.5), (1.1, -0.2), (0.9, 0.0)]
+    ]
+    assert defaults.compare(results) == ["strong", "1", "**+10.0 ± 0.6**", "+10.0 ± 20.8", ""]
+
+
+def test_the_baselines_for_tasks_pool_and_separate():
+    tasks = np.arange(50) % 2
+    data = trials.Data(1e3 * X, (2 * tasks - 1) * X[:, 0] + 5 * tasks, tasks)
+    trial = trials.Trial(lambda folder: data, "squared", (15, 30))
+    assert [len(rows.y) for rows in trial.split(data, 30, seed=0)] == [38, 12]
+    losses = defaults.split_losses(trial, data, 15, seed=0, columns=["search"])
+    assert max(losses["search"], losses["separate ridge"]) < 0.01 < 1 < losses["pooled ridge"]

@@ -54,11 +54,13 @@ def psi_error(
     alpha: float,
     coef: Floats,
     intercept: Floats | float | None,
+    l2: float = 0.0,
 ) -> float:
     """The relative duality gap of a psi fit. `intercept` is None if the model has none."""
     coef = np.atleast_2d(coef)
     scores = X @ coef.T + (0.0 if intercept is None else intercept)
-    primal = mean_loss(loss, scores, y) + alpha * sum(checker.cover_cost(w, True) for w in coef)
+    ridge, psi = l2 / 2 * np.sum(coef**2), sum(checker.cover_cost(w, True) for w in coef)
+    primal = mean_loss(loss, scores, y) + alpha * psi + ridge
 
     if loss == "squared":
         residuals = y[:, None] - scores
@@ -71,20 +73,22 @@ def psi_error(
             chances *= np.min(observed.mean(axis=0) / chances.mean(axis=0))
             chances += np.maximum(observed.mean(axis=0) - chances.mean(axis=0), 0)
         residuals = observed - chances
-    pulls = X.T @ residuals[:, -len(coef) :] / (len(y) * alpha)
-    residuals /= max(checker.dual_norm_bound(pull) for pull in pulls.T)
+    correlations = (X.T @ residuals[:, -len(coef) :]).T / len(y) - l2 * coef
+    excess = max(checker.dual_norm_bound(row / alpha) for row in correlations)
+    residuals /= excess
     if loss == "squared":
-        return float(1 - np.mean(residuals * (y[:, None] - residuals / 2)) / primal)
-    return float(1 - entr(observed - residuals).sum() / len(y) / primal)
+        dual = np.mean(residuals * (y[:, None] - residuals / 2))
+    else:
+        dual = entr(observed - residuals).sum() / len(y)
+    return float(1 - (dual - ridge / excess**2) / primal)
 
 
 def fitted_psi_error(model: Any, X: Any, y: np.ndarray, loss: str) -> float:
     """The same for a fitted estimator with no covariates, in the units in which it was solved."""
-    scale, columns = getattr(model, "scale_", np.ones(X.shape[1])), model.node_columns_
+    scale, columns = model.scale_, model.node_columns_
     X, coef = (X @ sparse.diags_array(1 / scale))[:, columns], (model.coef_ * scale)[..., columns]
-    gamma = model.gamma_ if hasattr(model, "gamma_") else model.gamma
-    alpha = model.alpha_ if hasattr(model, "alpha_") else model.alpha
-    return psi_error(PathChecker(model.dag_, gamma), X, y, loss, alpha, coef, model.intercept_)
+    checker = PathChecker(model.dag_, model.gamma_)
+    return psi_error(checker, X, y, loss, model.alpha_, coef, model.intercept_, model.l2_)
 
 
 def own_error(model: Any) -> float:

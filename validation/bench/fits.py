@@ -51,9 +51,12 @@ def psi_fit(_: Options) -> Iterator[Row]:
         seconds = best_time(partial(model.set_params(alpha=alpha).fit, X, y)).seconds
         checker, coef = PathChecker(dag, GAMMA), model.coef_.ravel()
         scores = X @ coef + model.intercept_
-        pulls = X.T @ (y - (scores if loss == "squared" else expit(scores))) / len(y)
+        correlations = X.T @ (y - (scores if loss == "squared" else expit(scores))) / len(y)
         times = []
-        for part, kept in (dag, slice(None)), checker.screen(SCREEN_MARGIN * np.abs(pulls) / alpha):
+        for part, kept in (
+            (dag, slice(None)),
+            checker.screen(SCREEN_MARGIN * np.abs(correlations) / alpha),
+        ):
             graph = formulations.PathGraph(part.edges, part.n_nodes, gamma=GAMMA)
             program = formulations.psi_fit(graph, X[:, kept], y, alpha, loss=loss)
             times.append(fastest(partial(clarabel_solve, program.problem, FIT_TOL)).seconds)

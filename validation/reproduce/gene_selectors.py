@@ -13,7 +13,16 @@ from sklearn.model_selection import GridSearchCV
 from fastpath import DAG, PathCodingClassifierCV
 from fastpath._shared.arrays import Floats, Ints
 
-_search = partial(PathCodingClassifierCV, alphas=12, eps=0.03, class_weight="balanced", tol=1e-4)
+# The paper's objective: the columns as they are given, and no ridge.
+_search = partial(
+    PathCodingClassifierCV,
+    alphas=12,
+    eps=0.03,
+    l2=0,
+    standardize=False,
+    class_weight="balanced",
+    tol=1e-4,
+)
 
 
 def ridge(X: Floats, y: Ints, dag: DAG, n_folds: int) -> tuple[Floats, float]:

@@ -64,22 +64,28 @@ def separate_ridge(rows: TaskRows) -> Iterator[Fit]:
 
 def feature_learning(rows: TaskRows) -> Iterator[Fit]:
     """Liu, Ji and Ye: the sum over features of the Euclidean norm across tasks."""
-    W, strength, pulls = cp.Variable(_pulls(rows).shape), cp.Parameter(nonneg=True), _pulls(rows)
+    W, strength, correlations = (
+        cp.Variable(_correlations(rows).shape),
+        cp.Parameter(nonneg=True),
+        _correlations(rows),
+    )
     problem = cp.Problem(cp.Minimize(_loss(rows, W) + strength * cp.sum(cp.norm(W, axis=0))))
-    for strength.value in np.linalg.norm(pulls, axis=0).max() * np.geomspace(0.5, 0.005, 9):
+    for strength.value in np.linalg.norm(correlations, axis=0).max() * np.geomspace(0.5, 0.005, 9):
         yield _solved(problem, W)
 
 
 def dirty_model(rows: TaskRows) -> Iterator[Fit]:
     """Jalali et al.: a part with few features, by the l1/l-infinity norm, plus a sparse part."""
-    pulls = _pulls(rows)
-    shared, own = cp.Variable(pulls.shape), cp.Variable(pulls.shape)
+    correlations = _correlations(rows)
+    shared, own = cp.Variable(correlations.shape), cp.Variable(correlations.shape)
     strengths = cp.Parameter(2, nonneg=True)
     penalty = strengths[0] * cp.sum(cp.max(cp.abs(shared), axis=0)) + strengths[1] * cp.norm1(own)
     problem = cp.Problem(cp.Minimize(_loss(rows, shared + own) + penalty))
     # Both parts are in use only if the ratio of the strengths is between 1 and the number of tasks.
     for power, share in product((0.45, 0.7), np.geomspace(0.5, 0.015, 6)):
-        strengths.value = share * np.abs(pulls).max() * np.array([len(pulls) ** power, 1])
+        strengths.value = (
+            share * np.abs(correlations).max() * np.array([len(correlations) ** power, 1])
+        )
         yield _solved(problem, shared, own)
 
 
@@ -138,7 +144,7 @@ def _by_task(rows: TaskRows) -> list[tuple[Floats, Floats]]:
     return [(rows.X[rows.tasks == i], rows.y[rows.tasks == i]) for i in np.unique(rows.tasks)]
 
 
-def _pulls(rows: TaskRows) -> Floats:
+def _correlations(rows: TaskRows) -> Floats:
     """Minus the gradient of `_loss` at zero."""
     return np.array([y @ X / len(y) for X, y in _by_task(rows)])
 
@@ -147,7 +153,7 @@ def _loss(rows: TaskRows, W: cp.Expression) -> cp.Expression:
     """The sum of the tasks' halved mean squared errors, less a constant."""
     grams = sparse.block_diag([X.T @ X / len(X) for X, _ in _by_task(rows)], format="csc")
     w = cp.vec(W, order="C")
-    return cp.quad_form(w, grams, assume_PSD=True) / 2 - _pulls(rows).ravel() @ w
+    return cp.quad_form(w, grams, assume_PSD=True) / 2 - _correlations(rows).ravel() @ w
 
 
 def _solved(problem: cp.Problem, *parts: cp.Variable) -> Fit:

@@ -38,7 +38,7 @@ def excess_over_optimum(seed: int, loss: str, n_nodes: int) -> list[float]:
     gamma, unit = random.choice([0.0, 1.0, 4.0, 16.0]), y.var() if loss == "squared" else 1.0
     alphas = SHARES * unit * np.max(np.corrcoef(y, X.T)[0, 1:] ** 2) / (2 * (gamma + 1))
     kind = PathCodingRegressor if loss == "squared" else PathCodingClassifier
-    found = kind(dag, gamma=gamma, convex=False).fit_path(X, y, alphas=alphas).objectives
+    found = kind(dag, gamma=gamma, convex=False, l2=0).fit_path(X, y, alphas=alphas).objectives
     graph = formulations.PathGraph(dag.edges, n_nodes, gamma=gamma)
     optima = [
         formulations.phi_fit(graph, X, y, alpha, loss=loss).solve().objective for alpha in alphas
@@ -63,8 +63,10 @@ def run_spectra(settings: Settings) -> None:
     X, y = load_spectra(settings.data)
     chain, folds = DAG.grid(1, X.shape[1]), KFold(5, shuffle=True, random_state=0)
     models = {
-        "lasso": PathCodingRegressorCV(cv=folds),
-        "phi, gamma 4": PathCodingRegressorCV(chain, gammas=4, cv=folds, convex=False),
+        "lasso": PathCodingRegressorCV(cv=folds, standardize=False),
+        "phi, gamma 4": PathCodingRegressorCV(
+            chain, gammas=4, cv=folds, convex=False, standardize=False
+        ),
     }
     rows = []
     for name, model in models.items():

@@ -17,7 +17,7 @@ N_TRAIN = 180
 N_DRAWS = {"walks": 6, "walks, independent columns": 3, "pure noise": 3, "branching modules": 3}
 HEADER = "method", "test MSE / variance", "over the lasso's", "F1", "genes"
 
-_search = partial(PathCodingRegressorCV, gammas=4, alphas=15, tol=1e-4)
+_search = partial(PathCodingRegressorCV, gammas=4, alphas=15, standardize=False, tol=1e-4)
 
 
 def run(settings: Settings) -> None:

@@ -23,7 +23,9 @@ def run(settings: Settings) -> None:
     expression, clinical, network = load_scanb(settings.data)
     genes = ((expression - expression.mean()) / expression.std()).copy().assign(age=clinical[AGE])
     dag = DAG.orient(network)
-    search = partial(PathCodingCoxCV, alphas=6, eps=0.15, cv=3, covariates=["age"])
+    search = partial(
+        PathCodingCoxCV, alphas=6, eps=0.15, cv=3, standardize=False, covariates=["age"]
+    )
     models = {
         "age alone": PathCodingCox(alpha=1e6, covariates=["age"]),
         "lasso": search(),

@@ -18,7 +18,9 @@ from validation.reproduce.settings import Settings, mean_and_spread, print_table
 N_SPLITS, N_SEEDS = 4, 3
 HEADER = "method", "test AUC", "genes", "Jaccard between seeds", "between splits", "median degree"
 
-_search = partial(PathCodingClassifierCV, gammas=4, alphas=10, eps=0.05, tol=1e-4)
+_search = partial(
+    PathCodingClassifierCV, gammas=4, alphas=10, eps=0.05, standardize=False, tol=1e-4
+)
 
 
 def run(settings: Settings) -> None:
