@@ -1,5 +1,7 @@
 """The path coding penalties phi and psi."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -7,17 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastpath._pathcoding.costs import check_costs, network_of
 from fastpath._pathcoding.dag import DAG
+from fastpath._pathcoding.dag.costs import check_costs, network_of
+from fastpath._pathcoding.dag.signals import read_signals
 from fastpath._pathcoding.flow.decomposition import path_flows
 from fastpath._pathcoding.flow.linear import LinearFlow, cheapest_cover, flow_cost
 from fastpath._pathcoding.flow.longest_paths import dual_norm
 from fastpath._pathcoding.flow.prox import phi_prox, psi_prox
-from fastpath._pathcoding.signals import read_signals
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.certificate import warn_short_of_tol
 from fastpath._shared.checks import check_flag, check_memory, check_number
 from fastpath._shared.parallel import parallel_map
+from fastpath._shared.problem import Penalty
 
 # Entries of a batch that a worker takes at a time: several milliseconds of work.
 PSI_BLOCK_SIZE, PHI_BLOCK_SIZE = 2**16, 2**19
@@ -38,7 +41,7 @@ class WeightedPath(NamedTuple):
     weight: float
 
 
-class PathPenalty:
+class PathPenalty(Penalty):
     """The penalty psi or phi of Mairal & Yu over all paths g of a DAG::
 
         psi(w) = min { sum_g cost(g) x_g : x >= 0,      sum_{g containing j} x_g >= |w_j| }

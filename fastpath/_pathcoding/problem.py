@@ -1,6 +1,7 @@
 """A path-coding fit, posed: all that the estimators and the search know of its solvers."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,29 +10,29 @@ from scipy import sparse
 
 from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.directions.alternation import Reorientation
-from fastpath._pathcoding.penalty import WeightedPath
-from fastpath._pathcoding.solvers import diagnosis
-from fastpath._pathcoding.solvers import problem as engine
-from fastpath._shared.arrays import Floats, Ints, Matrix
-from fastpath._shared.design.dense import DenseDesign
-from fastpath._shared.design.sparse import SparseDesign
+from fastpath._pathcoding.directions.linking import Links
+from fastpath._pathcoding.directions.pilot import pilot_sizes
+from fastpath._pathcoding.penalty import PathPenalty, WeightedPath
+from fastpath._pathcoding.solvers.data import FitData
+from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
+from fastpath._pathcoding.solvers.in_step import Run, alone, in_step
+from fastpath._pathcoding.solvers.solver import Solver
+from fastpath._shared.arrays import Bools, Floats, Ints, Matrix
+from fastpath._shared.design.columns import ColumnDesign, ColumnStore
+from fastpath._shared.design.dense import DenseStore
+from fastpath._shared.design.sparse import SparseStore
 from fastpath._shared.losses import Loss
 from fastpath._shared.losses.base import SMALLEST_MEAN
 from fastpath._shared.problem import Problem
-from fastpath._shared.solution import Solution, Stop
-
-_STOPS = {
-    diagnosis.NO_MINIMISER: Stop.NO_MINIMISER,
-    diagnosis.COLLINEAR: Stop.COLLINEAR,
-    diagnosis.ROUNDING_LIMIT: Stop.ROUNDING,
-}
+from fastpath._shared.solution import Solution
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PathProblem(Problem):
     """`loss(X w + b) + alpha * penalty(s * w) + l2 / 2 * ||s * w||^2`, where s is `scale`."""
 
-    X: Matrix
+    store: ColumnStore
+    rows: Ints | None = None  # Of the store, if this is a fold. A fold is solved roughly.
     loss: Loss  # Its weights sum to one.
     dag: DAG
     node_columns: Ints
@@ -46,110 +47,151 @@ class PathProblem(Problem):
     reorient: bool
     tol: float
     max_iter: int
-    is_fold: bool = False
+    # Made once for all folds and options, and once for all options on these rows.
+    _graphs: dict[Any, tuple[PathPenalty, GraphPenalty]] = field(default_factory=dict)
+    _shared: dict[Any, Any] = field(default_factory=dict)
 
     @classmethod
     def pose(cls, X: Matrix, loss: Loss, dag: DAG, **options: Any) -> Self:
         """Return the problem of checked input. The options are the fields above."""
-        return cls(X=X, loss=loss, dag=dag, **options)
+        kind = SparseStore if sparse.issparse(X) else DenseStore
+        store = kind(X, loss.weights if options["fit_intercept"] else None)
+        return cls(store=store, loss=loss, dag=dag, **options)
 
-    @cached_property
+    def __getstate__(self) -> dict[str, Any]:
+        state = {each.name: getattr(self, each.name) for each in fields(self)}
+        return state | {"_graphs": {}, "_shared": {}}
+
+    @property
+    def spreads(self) -> Floats:
+        return self._data.design.spreads
+
+    @property
     def scale(self) -> Floats:
         """What each column is divided by."""
-        return self.spreads if self.standardize else np.ones(self.X.shape[1])
-
-    @cached_property
-    def spreads(self) -> Floats:
-        kind, weights = SparseDesign if sparse.issparse(self.X) else DenseDesign, self.loss.weights
-        design = kind(self.X, weights, self.fit_intercept)
-        means = design.transposed_times(weights[None])[0] * self.fit_intercept
-        spreads = np.sqrt(np.maximum(design.norms**2 - means**2, 0.0))
-        return np.where(spreads > 0, spreads, 1.0)
+        return self._data.design.scale
 
     def alpha_max(self) -> float:
-        return self._homotopy.alpha_max()
+        return self._solver.alpha_max()
 
     def solve(self, alpha: float, start: Solution | None = None) -> Solution:
-        if start is not None and start is not vars(self).get("_last") and self.convex:
-            self._resume(self._homotopy, start)
-        found = self._homotopy.solve(alpha, exact_objective=not self.is_fold)
-        vars(self)["_last"] = solution = self._solution(found, self._homotopy.penalty)
-        return solution
+        return alone(self._run(self._solver, alpha, start))
+
+    @classmethod
+    def solve_together(
+        cls, problems: Sequence[Self], alpha: float, starts: Sequence[Solution | None]
+    ) -> list[Solution]:
+        pairs = zip(problems, starts, strict=True)
+        return in_step([problem._run(problem._solver, alpha, start) for problem, start in pairs])
 
     def on_rows(self, rows: Ints) -> Self:
-        return replace(
-            self, X=self.X[rows], loss=self.loss.on_rows(rows).normalized(), is_fold=True
-        )
+        loss = self.loss.on_rows(rows).normalized()
+        rows = np.array(rows if self.rows is None else self.rows[rows], dtype=np.int64)
+        return replace(self, rows=rows, loss=loss, _shared={})
 
     def with_options(self, **options: Any) -> Self:
-        other = replace(self, **options)
-        vars(other)["scale"] = self.scale
-        vars(other)["_posed"] = self._posed.with_graph(self.dag, l2=other.l2, tol=other.tol)
-        return other
+        return replace(self, **options)
 
     def scores(self, solution: Solution) -> Floats:
-        return (self.X @ solution.coef.T + solution.intercept).T
+        design, centres = self._data.design, self.store.centres
+        constants = solution.intercept + solution.coef.dot(centres)
+        return design.times(solution.coef * design.scale) + constants[:, None]
 
     def held_out(self, solution: Solution, train: Ints, test: Ints) -> float:
-        z = self.scores(solution)[_learnable(self.loss, train)]
-        return self.loss.learnable_from(train).held_out(z, train, test)
+        loss, z = self.loss, self.scores(solution)
+        if len(z) > 1 and not (known := _learnable(loss, train)).all():
+            loss, z = loss.learnable_from(train), z[known]
+        return loss.held_out(z, train, test)
 
     def refitted(self, solution: Solution, most_nodes: int | None = None) -> Solution:
         """Return the fit without the penalty on the selected nodes, or on the largest of them."""
-        sizes = np.abs(solution.coef * self.scale)[:, self.node_columns].sum(axis=0)
-        if not sizes.any():
+        if not (sizes := self._data.sizes(solution.coef, self.node_columns)).any():
             return solution
         largest = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         columns = self.node_columns[largest[:most_nodes]]
-        no_arcs = DAG.from_edges([], len(columns))
-        selected = self._posed.with_graph(no_arcs, node_columns=columns, costs={}, convex=True)
-        self._resume(homotopy := engine.Homotopy(selected, 0.0), solution)
-        return self._solution(homotopy.solve(0.0), solution.detail)
+        no_arcs = GraphPenalty.without_arcs(np.ones(len(columns) * self._n_copies), self.positive)
+        solver = replace(
+            self._solver_with(solution.detail.graph, no_arcs), columns=columns, convex=True
+        )
+        return alone(self._run(solver, 0.0, solution))
 
     def describe(self, solution: Solution) -> tuple[DAG, list[list[WeightedPath]]]:
         """Return the graph with any learned directions, and the paths of each row of `coef`."""
-        rows = (solution.coef * self.scale)[:, self.node_columns]
-        return solution.detail.dag, [solution.detail.paths(row) for row in rows]
+        graph, rows = solution.detail.graph, (solution.coef * self.scale)[:, self.node_columns]
+        return graph.dag, [graph.paths(row) for row in rows]
 
     @cached_property
-    def _outputs(self) -> Ints:
+    def _known(self) -> Bools:
         return _learnable(self.loss, np.arange(len(self.loss.weights)))
 
     @cached_property
-    def _posed(self) -> engine.PathProblem:
-        X = self.X @ sparse.diags_array(1 / self.scale) if self.standardize else self.X
-        loss = self.loss.learnable_from(np.arange(X.shape[0]))
-        names = "dag node_columns covariates costs convex l2 positive fit_intercept tol max_iter"
-        return engine.PathProblem(X, loss, *(getattr(self, name) for name in names.split()))
+    def _n_copies(self) -> int:
+        """How many outputs are fitted together, each with its own copy of the graph."""
+        return self._data.loss.separate()[0].n_outputs
 
     @cached_property
-    def _homotopy(self) -> engine.Homotopy | Reorientation:
-        if self.reorient:
-            return Reorientation(self._posed, self.gamma, in_fold=self.is_fold)
-        return engine.Homotopy(self._posed, self.gamma)
+    def _data(self) -> FitData:
+        if (key := self.standardize) not in self._shared:
+            loss, centred = self.loss, self.fit_intercept
+            design = ColumnDesign(
+                self.store, loss.weights, self.rows, has_intercept=centred, standardize=key
+            )
+            loss = loss.learnable_from(np.arange(len(loss.weights)))
+            self._shared[key] = FitData.build(design, loss, self.covariates, centred)
+        return self._shared[key]
 
-    def _resume(self, homotopy: engine.Homotopy | Reorientation, start: Solution) -> None:
-        kept = self._outputs
-        homotopy.restart((start.coef * self.scale)[kept], self.scores(start)[kept])
+    @cached_property
+    def _solver(self) -> Solver | Reorientation:
+        if (key := (self.gamma, self.convex, self._n_copies)) not in self._graphs:
+            self._graphs[key] = self._penalties_on(self.dag)
+        given = self._solver_with(*self._graphs[key])
+        if not self.reorient or not (links := Links(given.graph)).worth.any():
+            return given
+        if (pilot := (self.standardize, self.l2, links.worth.tobytes())) not in self._shared:
+            sizes = pilot_sizes(given, self.node_columns, links.matrix)
+            self._shared[pilot] = links.directions_for(sizes)
+        learned = self._solver_on(self._shared[pilot])
+        if self.rows is not None and self.dag.arbitrary_directions:
+            return learned  # A fold only has to rank alphas, for which these directions will do.
+        return Reorientation([learned, given], links, self.node_columns, self._solver_on)
 
-    def _solution(self, found: engine.PathSolution, detail: Any) -> Solution:
-        coef = np.zeros((self.loss.n_outputs, self.X.shape[1]))
-        intercept = np.full(len(coef), np.log(SMALLEST_MEAN))
-        coef[self._outputs], intercept[self._outputs] = found.coef / self.scale, found.intercept
-        return Solution(
-            coef=coef,
-            intercept=intercept,
-            objective=found.objective,
-            gap=found.gap,
-            n_iter=found.n_iter,
-            stop=Stop.CONVERGED if found.converged else _STOPS.get(found.advice, Stop.OUT_OF_STEPS),
-            columns=found.columns,
-            detail=detail,
+    def _penalties_on(self, dag: DAG) -> tuple[PathPenalty, GraphPenalty]:
+        graph = PathPenalty(dag, self.gamma, self.convex, **self.costs)
+        return graph, GraphPenalty.of_outputs(graph._network, self._n_copies, self.positive)
+
+    def _solver_on(self, dag: DAG) -> Solver:
+        return self._solver_with(*self._penalties_on(dag))
+
+    def _solver_with(self, graph: PathPenalty, penalty: GraphPenalty) -> Solver:
+        return Solver(
+            data=self._data,
+            penalty=penalty,
+            columns=self.node_columns[graph._order],
+            graph=graph,
+            convex=self.convex,
+            l2=self.l2,
+            tol=self.tol,
+            max_iter=self.max_iter,
+            is_rough=self.rows is not None,
         )
 
+    def _run(
+        self, solver: Solver | Reorientation, alpha: float, start: Solution | None
+    ) -> Run[Solution]:
+        """Run the solver. A class of which these rows have no example is all but ruled out."""
+        if (known := self._known).all():
+            return (yield from solver.run(alpha, start))
+        start = start and replace(start, coef=start.coef[known], intercept=start.intercept[known])
+        found = yield from solver.run(alpha, start)
+        coef = np.zeros((len(known), found.coef.shape[1]))
+        intercept = np.full(len(known), found.intercept.min() + np.log(SMALLEST_MEAN))
+        coef[known], intercept[known] = found.coef, found.intercept
+        return replace(found, coef=coef, intercept=intercept, dual=None)
 
-def _learnable(loss: Loss, rows: Ints) -> Ints:
-    """Return the outputs that `loss.learnable_from(rows)` keeps."""
-    if loss.learnable_from(rows).n_outputs == loss.n_outputs:
-        return np.arange(loss.n_outputs)
-    return np.flatnonzero(loss.targets[:, rows].any(axis=1))
+
+def _learnable(loss: Loss, rows: Ints) -> Bools:
+    """Mark the outputs that `loss.learnable_from(rows)` keeps."""
+    has_example = loss.targets[:, rows].any(axis=1)
+    if has_example.all() or loss.learnable_from(rows).n_outputs < loss.n_outputs:
+        return has_example
+    return np.ones_like(has_example)

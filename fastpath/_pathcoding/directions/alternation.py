@@ -1,78 +1,63 @@
 """Minimising over directions and coefficients in turn."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import replace
 
+from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.directions.linking import Links
-from fastpath._pathcoding.directions.pilot import node_sizes, pilot_sizes, resumed
-from fastpath._pathcoding.penalty import PathPenalty
-from fastpath._pathcoding.solvers.problem import Homotopy, PathProblem, PathSolution
-from fastpath._shared.arrays import Floats
+from fastpath._pathcoding.solvers.in_step import Run
+from fastpath._pathcoding.solvers.solver import Solver
+from fastpath._shared.arrays import Ints
+from fastpath._shared.solution import Solution
 
 MAX_ROUNDS = 3  # From each start. A round costs a solve, and the first gains the most.
 MIN_GAIN = 1e-3  # Of the objective. Less is not worth a further solve.
 
 
-class _Fit(NamedTuple):
-    solution: PathSolution
-    penalty: PathPenalty
-
-
 class Reorientation:
-    """A `Homotopy` that also chooses the directions. `penalty` has those of the last solution.
+    """A `Solver` that also chooses the directions.
 
-    Each alpha starts from the pilot's directions, whatever was solved before, so a single fit and
-    a path agree. The given directions take over only if they are better still. Random ones seldom
-    are, and are the slowest to solve, so a fold, which promises no objective, does not try them.
+    Each alpha starts from the directions of each of `starts` in turn, whatever was solved before,
+    so a single fit and a path agree. A later start takes over only if it is better at once.
     """
 
-    def __init__(self, problem: PathProblem, gamma: float, *, in_fold: bool = False) -> None:
-        self._problem, self._gamma = problem, gamma
-        self.penalty = self._penalty_of(problem)
-        self._links, self._starts = Links(self.penalty), []
-        if self._links.worth.any():
-            dag = self._links.directions_for(pilot_sizes(problem, self._links.matrix))
-            self._starts.append(Homotopy(problem.with_graph(dag), gamma))
-        if not (self._starts and in_fold and problem.dag.arbitrary_directions):
-            self._starts.append(Homotopy(problem, gamma))
+    def __init__(
+        self,
+        starts: list[Solver],
+        links: Links,
+        node_columns: Ints,
+        solver_on: Callable[[DAG], Solver],
+    ) -> None:
+        self._starts, self._links = starts, links
+        self._node_columns, self._solver_on = node_columns, solver_on
 
     def alpha_max(self) -> float:
         """Return the least alpha at which no start selects a path."""
         return max(start.alpha_max() for start in self._starts)
 
-    def restart(self, coef: Floats, z: Floats) -> None:
-        """Offer each start these coefficients and their scores."""
-        for start in self._starts:
-            start.restart(coef, z)
+    def run(self, alpha: float, start: Solution | None) -> Run[Solution]:
+        """Solve at `alpha`, to an objective no higher than that of any start's directions."""
+        hints = (start and start.detail and start.detail.starts) or [start] * len(self._starts)
+        found, best = [], None
+        for solver, hint in zip(self._starts, hints, strict=True):
+            found.append((yield from solver.run(alpha, hint)))
+            if best is None or found[-1].objective < best.objective:
+                best = yield from self._descend(solver, found[-1], alpha)
+        assert best
+        return replace(best, detail=best.detail._replace(starts=tuple(found)))
 
-    def solve(self, alpha: float, *, exact_objective: bool = True) -> PathSolution:
-        """Solve at `alpha`, to an objective no higher than that of the given directions."""
-        best = None
-        for start in self._starts:
-            fit = _Fit(start.solve(alpha, exact_objective=exact_objective), start.penalty)
-            if best is None or fit.solution.objective < best.solution.objective:
-                best = self._descend(fit, alpha, exact_objective)
-        assert best is not None
-        self.penalty = best.penalty
-        return best.solution
-
-    def _descend(self, fit: _Fit, alpha: float, exact_objective: bool) -> _Fit:
+    def _descend(self, solver: Solver, solution: Solution, alpha: float) -> Run[Solution]:
         """Turn edges so that the solution's penalty falls, and solve again, while that pays."""
         for _ in range(MAX_ROUNDS):
-            sizes = node_sizes(self._problem, fit.solution)
-            if not (sizes.any() and self._links.worth.any()):
+            if not (sizes := solver.data.sizes(solution.coef, self._node_columns)).any():
                 break
-            problem = self._problem.with_graph(self._links.directions_for(sizes))
-            penalty = self._penalty_of(problem)
-            rows = fit.solution.coef[:, problem.node_columns]
-            saving = alpha * sum(fit.penalty.value(row) - penalty.value(row) for row in rows)
-            if not saving > MIN_GAIN * fit.solution.objective:
+            turned = self._solver_on(self._links.directions_for(sizes))
+            rows = (solution.coef * solver.data.design.scale)[:, self._node_columns]
+            saving = alpha * (solver.graph.value(rows) - turned.graph.value(rows)).sum()
+            if not saving > MIN_GAIN * solution.objective:
                 break
-            turned = resumed(problem, self._gamma, fit.solution)
-            solution = turned.solve(alpha, exact_objective=exact_objective)
-            if solution.objective >= fit.solution.objective:  # Only if it stopped far short.
+            better = yield from turned.run(alpha, solution)
+            if better.objective >= solution.objective:  # Only if it stopped far short.
                 break
-            fit = _Fit(solution, penalty)
-        return fit
-
-    def _penalty_of(self, problem: PathProblem) -> PathPenalty:
-        return PathPenalty(problem.dag, self._gamma, problem.convex, **problem.costs)
+            solver, solution = turned, better
+        return solution

@@ -4,12 +4,15 @@ A fit on wrong directions prefers the paths that they happen to allow, and linki
 only confirms them. The pilot sees the network undirected, so it starts without that bias.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
-from fastpath._pathcoding.dag import DAG
-from fastpath._pathcoding.solvers.problem import Homotopy, PathProblem, PathSolution
-from fastpath._shared.arrays import Floats
+from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
+from fastpath._pathcoding.solvers.in_step import alone
+from fastpath._pathcoding.solvers.solver import Solver
+from fastpath._shared.arrays import Floats, Ints
 
 # Chosen on walks planted in a gene network, on other draws than those of docs/networks.md.
 DEPTH = 0.01  # Alpha, as a share of alpha_max. At 0.05 a quarter of the true nodes never entered.
@@ -20,35 +23,27 @@ DEGREE_POWER = -0.25  # A link says less if either end is a hub. Both 0 and -0.5
 ROUGH_TOL = 0.01  # Only the order of the sizes is used.
 
 
-def node_sizes(problem: PathProblem, solution: PathSolution) -> Floats:
-    """Return the size of each node's coefficients, summed over the outputs."""
-    return np.abs(solution.coef[:, problem.node_columns]).sum(axis=0)
-
-
-def resumed(problem: PathProblem, gamma: float, solution: PathSolution) -> Homotopy:
-    """Return a homotopy that starts at the solution of a problem with the same data."""
-    homotopy = Homotopy(problem, gamma)
-    homotopy.restart(solution.coef, (problem.X @ solution.coef.T + solution.intercept).T)
-    return homotopy
-
-
-def pilot_sizes(problem: PathProblem, links: sparse.csr_array) -> Floats:
+def pilot_sizes(solver: Solver, node_columns: Ints, links: sparse.csr_array) -> Floats:
     """Return the size of each node in a lasso that is reweighted along the symmetric `links`."""
-    no_arcs = DAG.from_edges([], problem.dag.n_nodes)
-    lasso = problem.with_graph(no_arcs, costs={}, convex=True, tol=ROUGH_TOL)
-    homotopy = Homotopy(lasso, 0.0)
-    alpha = DEPTH * homotopy.alpha_max()
-    solution = homotopy.solve(alpha, exact_objective=False)
+    n_outputs, positive = solver.data.loss.separate()[0].n_outputs, solver.penalty.positive
+
+    def lasso(costs: Floats) -> Solver:
+        penalty = GraphPenalty.without_arcs(np.tile(costs, n_outputs), positive)
+        rough = replace(solver, convex=True, tol=ROUGH_TOL, is_rough=True)
+        return replace(rough, penalty=penalty, columns=node_columns)
+
+    plain = lasso(np.ones(len(node_columns)))
+    alpha = DEPTH * plain.alpha_max()
+    solution = alone(plain.run(alpha, None))
     discount = sparse.diags_array(np.maximum(links.sum(axis=1), 1.0) ** DEGREE_POWER)
     links = discount @ links @ discount
     for base_credit in BASE_CREDITS:
-        if not (sizes := node_sizes(problem, solution)).any():
+        if not (sizes := solver.data.sizes(solution.coef, node_columns)).any():
             break
         costs = 1 / (base_credit + _credit(sizes, links))
         costs *= sizes.sum() / (costs @ sizes)  # The penalty of the last solution stays as it was.
-        reweighted = resumed(lasso.with_graph(no_arcs, costs={"stop_costs": costs}), 0.0, solution)
-        solution = reweighted.solve(alpha, exact_objective=False)
-    return node_sizes(problem, solution)
+        solution = alone(lasso(costs).run(alpha, solution))
+    return solver.data.sizes(solution.coef, node_columns)
 
 
 def _credit(sizes: Floats, links: sparse.csr_array) -> Floats:

@@ -48,7 +48,9 @@ def build_network(
     # The conversion is a stable counting sort, which takes linear time.
     incidence = sparse.coo_array((allowed, (head, np.arange(len(head)))), (len(start), len(head)))
     by_head = incidence.tocsr().nonzero()[1]
-    whole = _from_sorted_arcs(tail[by_head], head[by_head], cost[by_head], start, stop)
+    first_arc = np.append(0, np.bincount(head[by_head], minlength=len(start)).cumsum())
+    indices = (each.astype(np.uint32) for each in (first_arc, tail[by_head], head[by_head]))
+    whole = Network._make([*indices, cost[by_head], start.copy(), stop.copy()])
     before, after = np.full(len(start), -1), np.full(len(start), -1)
     _close_costs(whole, before, after)
     nodes = np.flatnonzero(np.isfinite(whole.start) & np.isfinite(whole.stop))
@@ -60,13 +62,28 @@ def build_network(
 
 def subnetwork(network: Network, nodes: Ints) -> Network:
     """The network induced by `nodes`, which must be increasing."""
-    renumbered = np.full(len(network.start), -1, dtype=np.int32)
-    renumbered[nodes] = np.arange(len(nodes))
-    tail, head = renumbered[network.tail], renumbered[network.head]
-    arcs = np.flatnonzero((tail >= 0) & (head >= 0))
-    return _from_sorted_arcs(
-        tail[arcs], head[arcs], network.cost[arcs], network.start[nodes], network.stop[nodes]
-    )
+    position = np.full(len(network.start), -1, dtype=np.int32)
+    position[nodes] = np.arange(len(nodes))
+    first_arc = np.zeros(len(nodes) + 1, dtype=np.uint32)
+    arcs = np.empty(len(network.cost), dtype=np.int64)
+    arcs = arcs[: _list_arcs(network, nodes, position, first_arc, arcs)]
+    tail, head = (position[ends[arcs]].view(np.uint32) for ends in (network.tail, network.head))
+    costs = network.cost[arcs], network.start[nodes], network.stop[nodes]
+    return Network(first_arc, tail, head, *costs)
+
+
+@bare_kernel
+def _list_arcs(
+    network: Network, nodes: Ints, position: NDArray[np.int32], first_arc: Indices, arcs: Ints
+) -> int:
+    """List the arcs between `nodes`, count them by head in `first_arc`, and return their number."""
+    count = 0
+    for i in range(len(nodes)):
+        for arc in range(network.first_arc[nodes[i]], network.first_arc[nodes[i] + 1]):
+            arcs[count] = arc
+            count += position[network.tail[arc]] >= 0
+        first_arc[i + 1] = count
+    return count
 
 
 def empty_like(network: Network) -> Network:
@@ -85,16 +102,6 @@ def leading_part(room: Network, n_nodes: int) -> Network:
         room.cost[:n_arcs],
         room.start[:n_nodes],
         room.stop[:n_nodes],
-    )
-
-
-def _from_sorted_arcs(
-    tail: NDArray[np.integer], head: NDArray[np.integer], cost: Floats, start: Floats, stop: Floats
-) -> Network:
-    first_arc = np.zeros(len(start) + 1, dtype=np.uint32)
-    first_arc[1:] = np.bincount(head, minlength=len(start)).cumsum()
-    return Network(
-        first_arc, tail.astype(np.uint32), head.astype(np.uint32), cost, start.copy(), stop.copy()
     )
 
 

@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastpath._pathcoding.flow.network import Network
-from fastpath._pathcoding.solvers.atoms import Atoms
-from fastpath._pathcoding.solvers.pivots import ATOM, ActiveSet, load, pivot
-from fastpath._pathcoding.solvers.pricing import Quadratic
+from fastpath._pathcoding.solvers.atoms import Atoms, Cover
+from fastpath._pathcoding.solvers.pivots import COST, WEIGHT, ActiveSet, Quadratic, pivot
 from fastpath._shared.arrays import Floats
 
 # Of a squared pivot, relative to the sum of H's diagonal over the atom. Several nearly dependent
@@ -21,8 +20,9 @@ from fastpath._shared.arrays import Floats
 _PIVOT_FLOORS = (1e-14, 1e-11, 1e-8, 1e-5)
 _CAREFUL_FLOOR = 1e-28  # Images are accurate to about the root of this.
 _RISE = 1e-8  # Of the objective: a generous bound on its rounding.
-_SPARE_ATOMS = 50  # Room beyond the rank of H, which a ridge can use.
-_PIVOTS_PER_NODE = 100  # Only cycling, which rounding errors can cause, takes so many.
+_DRIFT = 1e-4  # A step that gradients' rounding errors could earn this share of it is their doing.
+_MEAN_LENGTH = 64  # Of the atoms that there is room for. Longer ones take another step.
+_PIVOTS_PER_ATOM = 20  # Only cycling, which rounding errors can cause, takes so many.
 _LABEL_WORK = 50  # For each node of a longest-path pass, in multiplications.
 _WORK_PER_CALL = 100_000_000  # Multiplications between two chances for Ctrl-C.
 
@@ -30,10 +30,9 @@ _WORK_PER_CALL = 100_000_000  # Multiplications between two chances for Ctrl-C.
 class Pivoted(NamedTuple):
     """Where the pivots stopped."""
 
-    atoms: Atoms
-    image: Floats  # The change of w times `rows`, with digits that the weights have no room for.
-    n_pivots: int
-    done: bool
+    cover: Cover
+    change: Floats  # Of w, with digits that the weights have no room for.
+    is_optimal: bool
 
 
 def pivot_work(n_atoms: int, n_nodes: int, width: int) -> int:
@@ -42,60 +41,58 @@ def pivot_work(n_atoms: int, n_nodes: int, width: int) -> int:
     return in_root + 2 * n_atoms * (width + n_atoms) + _LABEL_WORK * n_nodes + 1
 
 
-def minimize(problem: Quadratic, network: Network, start: Atoms, max_work: float) -> Pivoted:
-    """Improve on `start`, with about so many multiplications in pivots."""
-    size = len(problem.gradient)
+def minimize(
+    problem: Quadratic,
+    network: Network,
+    start: Cover,
+    gradient: Floats,
+    n_new: int,
+    objective: float,
+) -> Pivoted:
+    """Improve on `start`, with up to `n_new` more atoms. `objective` is about its size."""
+    assert start.atoms
+    n_new = min(n_new, len(gradient) + 1)
     for floor in (_CAREFUL_FLOOR,) * problem.is_careful + _PIVOT_FLOORS:
-        found, gradient = _run(problem, network, start, floor, max_work)
+        active = _with_room(start.atoms, gradient, n_new, problem.rows.shape[1])
+        size, n_waiting, room = 0, len(start.atoms.costs), len(active.atoms)
+        n_left = n_waiting + _PIVOTS_PER_ATOM * (n_new and room)
+        count = 1 + _WORK_PER_CALL // pivot_work(room, *problem.rows.shape)
+        while True:
+            size, n_waiting, is_optimal = pivot(
+                problem, network, active, floor, size, n_waiting, min(count, n_left)
+            )
+            is_full = size == room or len(active.nodes) - active.bounds[size] < len(gradient)
+            if is_optimal or (n_left := n_left - count) <= 0 or (is_full and not n_waiting):
+                break
+        bounds, end, table = active.bounds[: size + 1], active.bounds[size], active.atoms[:size].T
+        parts = bounds, active.nodes[:end], active.signs[:end], table[COST], table[WEIGHT]
+        cover = Cover.of(Atoms._make(map(np.ndarray.copy, parts)), len(gradient))
         with np.errstate(all="ignore"):
-            rise = (problem.gradient + gradient) @ (found.atoms.total(size) - start.total(size)) / 2
-            rise += problem.alpha * (found.atoms.cost() - start.cost())
-        if -np.inf < rise <= _RISE * problem.objective:
-            return found
-    return Pivoted(start, np.zeros_like(found.image), found.n_pivots, False)
+            rise = (gradient + active.gradient).dot(active.change) / 2
+            rise += problem.alpha * (cover.psi - start.psi)
+            drift = problem.noise.dot(np.abs(active.change))
+        if rise <= _RISE * objective and drift <= _DRIFT * objective:
+            return Pivoted(cover, active.change, is_optimal)
+    return Pivoted(start, np.zeros(len(gradient)), False)
 
 
-def _run(
-    problem: Quadratic, network: Network, start: Atoms, floor: float, max_work: float
-) -> tuple[Pivoted, Floats]:
-    size, (n_nodes, width) = len(start.costs), problem.rows.shape
-    room = max(width, size) + _SPARE_ATOMS
+def _with_room(atoms: Atoms, gradient: Floats, n_new: int, width: int) -> ActiveSet:
+    size, end, n_nodes = len(atoms.costs), len(atoms.nodes), len(gradient)
+    room, n_entries = size + n_new, end + n_nodes + _MEAN_LENGTH * n_new
     active = ActiveSet(
-        np.zeros(room, ATOM),
-        start.nodes,
-        start.signs,
-        np.empty((room, width)),
-        np.empty((room, room)),
-        np.empty(room),
-        problem.gradient.copy(),
-        *np.zeros((2, width)),
-        *np.zeros((2, n_nodes)),
+        bounds=np.empty(room + 1, dtype=np.int64),
+        nodes=np.empty(n_entries, dtype=np.int64),
+        signs=np.empty(n_entries),
+        atoms=np.empty((room, 4)),
+        images=np.empty((room, width)),
+        factor=np.empty((room, room)),
+        step=np.empty(room),
+        pending=np.zeros(width),
+        gradient=gradient.copy(),
+        change=np.zeros(n_nodes),
+        gain=np.empty(n_nodes),
+        label=np.empty(n_nodes),
     )
-    bounds, atoms = np.searchsorted(start.owners, np.arange(size + 1)), active.atoms
-    atoms["first"][:size], atoms["last"][:size] = bounds[:-1], bounds[1:]
-    atoms["cost"][:size], atoms["weight"][:size] = start.costs, start.weights
-    atoms["slot"] = np.arange(room)
-    count = 1 + _WORK_PER_CALL // (size * (size + width) + width * bounds[-1] // (size + 1) + 1)
-    for first in range(0, size, count):
-        load(problem, active, first, min(first + count, size), floor)
-
-    n_pivots = 0
-    while True:
-        work = pivot_work(size + _SPARE_ATOMS, n_nodes, width)
-        count, used = int(np.ceil(min(_WORK_PER_CALL, max_work) / work)), atoms["last"].max()
-        active = active._replace(
-            nodes=np.append(active.nodes[:used], np.empty(4 * n_nodes, dtype=np.int64)),
-            signs=np.append(active.signs[:used], np.empty(4 * n_nodes)),
-        )
-        size, count, done = pivot(problem, network, active, size, used, count, floor)
-        n_pivots, max_work = n_pivots + count, max_work - count * work
-        if done or max_work <= 0 or size == room or n_pivots > _PIVOTS_PER_NODE * n_nodes:
-            break
-    atoms = atoms[:size]
-    lengths = atoms["last"] - atoms["first"]
-    owners = np.repeat(np.arange(size), lengths)
-    places = np.arange(len(owners)) + (atoms["last"] - np.cumsum(lengths))[owners]
-    found = Atoms(
-        owners, active.nodes[places], active.signs[places], atoms["cost"], atoms["weight"]
-    )
-    return Pivoted(found, active.moved, n_pivots, done), active.gradient
+    active.bounds[: size + 1], active.nodes[:end], active.signs[:end] = atoms[:3]
+    active.atoms[:size, COST], active.atoms[:size, WEIGHT] = atoms.costs, atoms.weights
+    return active

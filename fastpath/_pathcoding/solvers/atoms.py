@@ -5,6 +5,7 @@ path costs. By the lemma of Mairal & Yu, psi(w) is the least cost of writing w a
 with non-negative weights.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +14,9 @@ from fastpath._shared.arrays import Bools, Floats, Ints, sum_by
 
 
 class Atoms(NamedTuple):
-    """Atom `owners[i]` has the entry `signs[i]` at `nodes[i]`. The owners are in order."""
+    """Atom i has the entries `signs` at `nodes`, in the places `bounds[i]:bounds[i + 1]`."""
 
-    owners: Ints
+    bounds: Ints
     nodes: Ints
     signs: Floats
     costs: Floats  # One for each atom, as are the weights.
@@ -25,44 +26,41 @@ class Atoms(NamedTuple):
     def of_nodes(cls, w: Floats, costs: Floats) -> "Atoms":
         """Give each non-zero of w an atom of its own."""
         nodes = np.flatnonzero(w)
-        return cls(np.arange(len(nodes)), nodes, np.sign(w[nodes]), costs[nodes], np.abs(w[nodes]))
+        bounds = np.arange(len(nodes) + 1)
+        return cls(bounds, nodes, np.sign(w[nodes]), costs[nodes], np.abs(w[nodes]))
 
-    def cost(self) -> float:
-        """Return an upper bound on psi of the sum."""
-        return float(self.weights @ self.costs)
+    @property
+    def lengths(self) -> Ints:
+        return self.bounds[1:] - self.bounds[:-1]
 
     def total(self, n_nodes: int) -> Floats:
         """Return the sum."""
-        terms = self.signs * self.weights[self.owners]
+        terms = self.signs * self.weights.repeat(self.lengths)
         return sum_by(self.nodes, terms, n_nodes).astype(np.float64, copy=False)
 
-    def sums(self, values: Floats) -> Floats:
-        """Add up, for each atom, the values that go with its entries."""
-        return sum_by(self.owners, values, len(self.costs))
+    def through(self, marked: Bools) -> Bools:
+        """Mark the atoms that have an entry at a marked node."""
+        return np.diff(np.append(0, marked[self.nodes].cumsum())[self.bounds]) > 0
 
     def only(self, kept: Bools) -> "Atoms":
         """Return some of the atoms."""
-        own = kept[self.owners]
-        owners = (np.cumsum(kept) - 1)[self.owners[own]]
-        return Atoms(owners, self.nodes[own], self.signs[own], self.costs[kept], self.weights[kept])
+        own, bounds = kept.repeat(self.lengths), np.append(0, self.lengths[kept].cumsum())
+        return Atoms(bounds, self.nodes[own], self.signs[own], self.costs[kept], self.weights[kept])
 
     def joined(self, other: "Atoms") -> "Atoms":
         """Return these atoms and then the others."""
-        other = other._replace(owners=other.owners + len(self.costs))
+        other = other._replace(bounds=other.bounds[1:] + len(self.nodes))
         return Atoms._make(map(np.concatenate, zip(self, other, strict=True)))
 
-    def blend(self, other: "Atoms", share: float) -> "Atoms":
+    def toward(self, other: "Atoms", share: float) -> "Atoms":
         """Return `1 - share` of these atoms and `share` of the others, with repeats merged."""
-        both = self.joined(other)
-        bounds = np.searchsorted(both.owners, np.arange(len(both.costs) + 1))
+        both, first = self.joined(other), []
         firsts: dict[tuple[bytes, bytes, float], int] = {}
-        first = []
-        for i, cost in enumerate(both.costs):
-            own = slice(*bounds[i : i + 2])
-            key = both.nodes[own].tobytes(), both.signs[own].tobytes(), cost
+        for i, (start, end) in enumerate(pairwise(both.bounds.tolist())):
+            key = both.nodes[start:end].tobytes(), both.signs[start:end].tobytes(), both.costs[i]
             first.append(firsts.setdefault(key, i))
         weights = np.concatenate([(1 - share) * self.weights, share * other.weights])
-        weights = sum_by(np.array(first, dtype=np.int64), weights, len(first))
+        weights = sum_by(np.array(first, dtype=np.int64), weights, len(first)).astype(np.float64)
         return both._replace(weights=weights).only(weights > 0)
 
 
@@ -76,4 +74,15 @@ class Cover(NamedTuple):
     @classmethod
     def of(cls, atoms: Atoms, n_nodes: int) -> "Cover":
         """Sum the atoms, which keeps zeros exact."""
-        return cls(atoms.total(n_nodes), atoms.cost(), atoms)
+        return cls(atoms.total(n_nodes), float(atoms.weights.dot(atoms.costs)), atoms)
+
+    def on(self, nodes: Ints) -> "Cover":
+        """Renumber it within these sorted nodes, which hold all of it."""
+        atoms = self.atoms and self.atoms._replace(nodes=nodes.searchsorted(self.atoms.nodes))
+        return Cover(self.w[nodes], self.psi, atoms)
+
+    def among(self, nodes: Ints, n_nodes: int) -> "Cover":
+        """Undo `on`."""
+        w = np.zeros(n_nodes)
+        w[nodes] = self.w
+        return Cover(w, self.psi, self.atoms and self.atoms._replace(nodes=nodes[self.atoms.nodes]))

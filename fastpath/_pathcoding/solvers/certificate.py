@@ -1,6 +1,6 @@
 """The duality gap of a psi fit.
 
-Take any `dual` that is orthogonal to the basis, and split its pull on the coefficients as
+Take any `dual` that is orthogonal to the basis, and split minus its gradient in the coefficients as
 `-X' dual = v + u` with `dual_norm(v) <= alpha`. Weak duality then bounds the error of the objective
 at (w, b) by three non-negative terms,
 
@@ -10,106 +10,100 @@ Without a ridge, u must be zero. Under `w >= 0` only the positive parts of v and
 norms. Each condition is checked here, so it does not matter how `dual` was found.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from fastpath._pathcoding.flow.longest_paths import dual_norm
-from fastpath._pathcoding.flow.network import Network
+from fastpath._pathcoding.solvers.features import Features
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
-from fastpath._pathcoding.solvers.smooth import ROUNDING, Expansion
-from fastpath._shared.arrays import Bools, Floats
+from fastpath._pathcoding.solvers.smooth import ROUNDING, Smooth
+from fastpath._pathcoding.solvers.steps import Iterate
+from fastpath._shared.arrays import Bools, Floats, Ints
+from fastpath._shared.design.columns import as_array
+from fastpath._shared.design.span import Span
+from fastpath._shared.diagnosis import Gap
 
-_ORTHOGONAL = 500.0  # In roundings: what a solve for b leaves of a product with the basis.
-# In roundings: how much of a loose node's pull may be put down to rounding. Sums of sorted terms
+_ORTHOGONAL = 1000.0  # In roundings: what a solve for b leaves of a product with the basis.
+# In roundings: how much of a loose node's gain may be put down to rounding. Sums of sorted terms
 # round worse than others, and the gap is charged for whatever is forgiven.
-_PARDONS = (1.0, 8.0, 64.0)
-
-
-class Certificate(NamedTuple):
-    """A bound on the objective's error."""
-
-    gap: float  # Infinite if the dual point is not feasible.
-    rounding: float = 0.0  # The part of it that allows for rounding, which no step can remove.
-    unresolved: tuple[int, ...] = ()  # The nodes, if any, whose columns prevent a bound.
+_ALLOWANCES = (1.0, 8.0, 64.0)
 
 
 def certify(
-    model: Expansion, penalty: GraphPenalty, alpha: float, psi: float, pull: Floats
-) -> Certificate:
-    """Bound the error at `model.point` by its own residual, given a bound `psi` on its penalty.
+    smooth: Smooth[Features],
+    penalty: GraphPenalty,
+    alpha: float,
+    iterate: Iterate,
+    gradient: Floats,
+    loose: Bools | None = None,
+) -> Gap:
+    """Bound the error of `iterate`, given the `gradient` in w of its dual point and the ridge.
 
-    `pull` is `-model.correlations`, or a bound on it at nodes that are unused and not free.
+    Rounding errors are forgiven on the `loose` nodes. Those cost nothing, or less than the error of
+    their gradient, so no float is feasible for them. Unless some are `unresolved`, an exactly
+    feasible point lies within rounding of the dual point.
     """
-    return _bound(model, penalty, alpha, psi, model.dual, pull, 0.0)
+    if loose is None:
+        return _bound(smooth, penalty, alpha, iterate, gradient, 1.0)
+    margins = (np.where(loose, -allowance, 1.0) for allowance in _ALLOWANCES)
+    gaps = (_bound(smooth, penalty, alpha, iterate, gradient, margin) for margin in margins)
+    return min(gaps, key=lambda gap: gap.width)
 
 
-def certify_loosely(
-    model: Expansion, penalty: GraphPenalty, alpha: float, psi: float, dual: Floats, loose: Bools
-) -> Certificate:
-    """Bound it by a corrected `dual`, and forgive rounding errors on the `loose` nodes.
-
-    Those cost nothing, or less than the rounding error of their pulls, so no float is feasible for
-    them. The caller must know that no combination of their columns is lost in rounding: an exactly
-    feasible point then lies within rounding of `dual`.
-    """
-    pull = -model.smooth.correlations(dual)
-    pardons = (np.where(loose, size, 0.0) for size in _PARDONS)
-    return min(_bound(model, penalty, alpha, psi, dual, pull, pardon) for pardon in pardons)
+def unresolved(features: Features, span: Span, dual: Floats, nodes: Ints) -> Ints:
+    """Return the columns of `nodes` with a combination that is real, but lost in rounding."""
+    chosen, design, blamed = features.on(nodes), features.design, []
+    for block, part, residual in zip(chosen.blocks, chosen.parts, dual, strict=True):
+        columns, given = chosen.columns[part], Span.of_basis(span.basis, span.weights)
+        whole = given.extended(as_array(block), design.norms[columns], design.raw_norms(columns))
+        rows = whole.unresolved(residual) - len(span.basis)
+        blamed.append(columns[rows[rows >= 0]])
+    return np.unique(np.concatenate(blamed))
 
 
 def _bound(
-    model: Expansion,
+    smooth: Smooth[Features],
     penalty: GraphPenalty,
     alpha: float,
-    psi: float,
-    dual: Floats,
-    pull: Floats,
-    pardons: Floats | float,
-) -> Certificate:
-    smooth, (w, b, z), l2 = model.smooth, model.point, model.smooth.l2
+    iterate: Iterate,
+    gradient: Floats,
+    margins: Floats | float,
+) -> Gap:
+    """Each gain is raised by so many `margins` of its rounding error."""
+    (w, b, z), dual, l2 = iterate.point, iterate.dual, smooth.l2
+    no_bound = Gap(iterate.objective(alpha), np.inf, 0.0, smooth.resolution)
     error = ROUNDING * smooth.size(dual)  # Of a product of `dual` with a column of unit norm.
-    leak = np.abs(dual @ smooth.span.basis.T)
-    if not (leak <= _ORTHOGONAL * (error + ROUNDING * smooth.size(model.residual))).all():
-        return Certificate(np.inf)
+    leak = np.abs(dual.dot(smooth.span.basis.T))
+    if not leak.max(initial=0.0) <= _ORTHOGONAL * error:
+        return no_bound
 
-    v, free = pull - l2 * w, penalty.free_nodes(alpha)
-    noise = error * smooth.norms
-    # Where nothing is forgiven, rounding counts against the dual point.
-    gains = np.where(w != 0, np.abs(v), v) if penalty.positive else np.abs(v)
-    gains = np.maximum(gains + noise * np.where(pardons, -pardons, 1.0), 0.0)
-    if not l2 and gains[free].any():
-        return Certificate(np.inf)
-    v[free] = 0.0
-    scale = feasible_scale(penalty.network, np.where(free, 0.0, gains), alpha)
+    free, noise = penalty.free_nodes(alpha), (error * margins) * smooth.features.norms
+    gains = np.where(w != 0, np.abs(gradient), -gradient) if penalty.positive else np.abs(gradient)
+    gains = priced = np.maximum(gains + noise, 0.0)
+    if free.any():
+        if not l2 and gains[free].any():
+            return no_bound
+        priced, gradient = np.where(free, 0.0, gains), np.where(free, 0.0, gradient)
+    scale = penalty.feasible_scale(priced, alpha)
 
     def loss_and_ridge_terms(dual_scale: float) -> float:
         terms = smooth.loss.fenchel_gap(z, dual_scale * dual)
         if l2:  # The last term is `||u - l2*w||^2 / (2*l2)`.
-            misses = (dual_scale - scale * ~free) * gains + (1 - dual_scale) * l2 * np.abs(w)
+            misses = dual_scale * gains - scale * priced + (1 - dual_scale) * l2 * np.abs(w)
             terms += float(misses @ misses) / (2 * l2)
         return terms
 
     # Scaling v back scales the dual point with it, or leaves the difference to the ridge.
-    gap = min(map(loss_and_ridge_terms, {scale, 1.0} if l2 else {scale}))
-    gap += alpha * psi - scale * float(v @ w)
-    rounding = float((noise * np.maximum(pardons, 1.0)) @ np.abs(w) + np.vdot(leak, np.abs(b)))
-    rounding += _allowance(model, error) + ROUNDING * alpha * psi
-    return Certificate(abs(gap) + rounding, rounding)  # A negative sum is itself an error.
+    excess = min(map(loss_and_ridge_terms, {scale, 1.0} if l2 else {scale}))
+    excess += alpha * iterate.cover.psi + scale * float(gradient.dot(w))
+    used = (w != 0).nonzero()[0]
+    rounding = np.abs(noise[used]).dot(np.abs(w[used])) + np.vdot(leak, np.abs(b))
+    rounding += _allowance(smooth, iterate, used, error) + ROUNDING * no_bound.objective
+    return Gap(no_bound.objective, excess, float(rounding), smooth.resolution)
 
 
-def feasible_scale(network: Network, gains: Floats, alpha: float) -> float:
-    """Return the largest factor, up to one, at which no path gains more than its price."""
-    norm = dual_norm(network, gains, at_least=alpha)
-    return alpha / norm if norm > alpha else 1.0
-
-
-def _allowance(model: Expansion, error: float) -> float:
-    """Allow for rounding in the covariates' basis, in the intercept and in the loss."""
-    smooth, (w, b, _) = model.smooth, model.point
-    coef, used = np.abs(b @ smooth.span.mixing).sum(axis=0), np.flatnonzero(w != 0)
-    centres = np.abs(smooth.design.centres[smooth.entries.columns[used]])
-    drift = ROUNDING * (centres @ np.abs(w[used]) + smooth.span.raw_sizes @ coef)
-    in_intercept = 0.5 * drift**2 * model.loss_hessian.curvature.diagonal.sum()
-    in_loss = (ROUNDING + 2 * smooth.distortion) * model.value
-    return float(error * coef @ smooth.span.sizes + in_intercept + in_loss)
+def _allowance(smooth: Smooth[Features], iterate: Iterate, used: Ints, error: float) -> float:
+    """Allow for rounding in the covariates' basis and in the intercept, and for compression."""
+    (w, b, _), features, span = iterate.point, smooth.features, smooth.span
+    coef, centres = np.abs(b.dot(span.mixing)).sum(axis=0), features.design.centres
+    drift = np.abs(centres[features.columns[used]]).dot(np.abs(w[used])) + span.raw_sizes.dot(coef)
+    in_intercept = 0.5 * (ROUNDING * drift) ** 2 * iterate.curvature
+    return error * coef.dot(span.sizes) + in_intercept + 2 * smooth.distortion * iterate.value

@@ -1,12 +1,17 @@
 """An upper Cholesky factor R of a Gram matrix that gains and loses one vector at a time."""
 
+from functools import partial
+
 import numpy as np
 
 from fastpath._shared.arrays import Floats
-from fastpath._shared.jit import vector_kernel
+from fastpath._shared.jit import kernel
+
+# Its sums vectorise, it allocates nothing, and only other kernels call it.
+algebra = partial(kernel, fastmath={"reassoc", "contract"}, _nrt=False, no_cpython_wrapper=True)
 
 
-@vector_kernel
+@algebra
 def dot(left: Floats, right: Floats) -> float:
     """Return the inner product."""
     total = 0.0
@@ -15,30 +20,36 @@ def dot(left: Floats, right: Floats) -> float:
     return total
 
 
-@vector_kernel
+@algebra
 def add_multiple(total: Floats, multiple: float, vector: Floats) -> None:
     """Add `multiple * vector` to `total`."""
     for j in range(len(total)):
         total[j] += multiple * vector[j]
 
 
-@vector_kernel
+@algebra
+def clear(vector: Floats) -> None:
+    """Fill with zeros."""
+    for j in range(len(vector)):
+        vector[j] = 0.0
+
+
+@algebra
 def solve_transposed(factor: Floats, size: int, x: Floats) -> None:
     """Overwrite x with the solution of `R'x = x`."""
     for i in range(size):
         x[i] /= factor[i, i]
-        if x[i] != 0.0:
-            add_multiple(x[i + 1 : size], -x[i], factor[i, i + 1 : size])
+        add_multiple(x[i + 1 : size], -x[i], factor[i][i + 1 :])
 
 
-@vector_kernel
+@algebra
 def solve_upper(factor: Floats, size: int, x: Floats) -> None:
     """Overwrite x with the solution of `R x = x`."""
     for i in range(size - 1, -1, -1):
-        x[i] = (x[i] - dot(factor[i, i + 1 : size], x[i + 1 : size])) / factor[i, i]
+        x[i] = (x[i] - dot(x[i + 1 : size], factor[i][i + 1 :])) / factor[i, i]
 
 
-@vector_kernel
+@algebra
 def append(factor: Floats, size: int, products: Floats, floor: float) -> None:
     """Add a vector, given its `products` with the `size` others and then with itself.
 
@@ -46,20 +57,22 @@ def append(factor: Floats, size: int, products: Floats, floor: float) -> None:
     direction, which is where an active-set method needs to go to make room for it.
     """
     solve_transposed(factor, size, products)
+    left = products[size]
     for i in range(size):
         factor[i, size] = products[i]
-    factor[size, size] = np.sqrt(max(products[size] - dot(products[:size], products[:size]), floor))
+        left -= products[i] * products[i]
+    factor[size, size] = np.sqrt(max(left, floor))
 
 
-@vector_kernel
+@algebra
 def remove(factor: Floats, size: int, gone: int) -> None:
     """Drop column `gone` of `size`, and restore the triangle by Givens rotations."""
     for i in range(size):
-        row = factor[i, max(gone, i - 1) : size]
+        row = factor[i][max(gone, i - 1) : size]
         for j in range(len(row) - 1):
             row[j] = row[j + 1]
     for i in range(gone, size - 1):
-        upper, lower = factor[i, i : size - 1], factor[i + 1, i : size - 1]
+        upper, lower = factor[i][i : size - 1], factor[i + 1][i:]
         radius = np.hypot(upper[0], lower[0])
         cosine, sine = upper[0] / radius, lower[0] / radius
         for j in range(len(upper)):

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastpath._pathcoding.solvers.descent import Descended
-from fastpath._pathcoding.solvers.working_set import Subproblem
+from fastpath._pathcoding.flow.network import Indices
+from fastpath._pathcoding.solvers.atoms import Cover
+from fastpath._pathcoding.solvers.descent import Descended, Subproblem
+from fastpath._pathcoding.solvers.hessian import LEAST_DIAGONAL
 from fastpath._shared.arrays import Floats, Ints
-from fastpath._shared.design.sparse import Compressed, SparseDesign
 from fastpath._shared.jit import vector_kernel
 
 _MEMORY = 9  # Sweeps between extrapolations, as in Bertrand & Massias (2021).
@@ -18,7 +19,9 @@ _RIDGE = 1e-12  # Keeps their weights finite when the sweeps' steps are dependen
 class _Lasso(NamedTuple):
     """`gradient.d + (|Sd|^2 - |V'd|^2 + l2 |d|^2) / 2 + thresholds.|w|`, where `d = w - start`."""
 
-    scaled: Compressed  # S: the features times the root of the curvature.
+    bounds: Ints  # S: the features times the root of the curvature, as a CSR matrix.
+    samples: Indices
+    values: Floats
     overlaps: Floats  # V: what the intercept and the covariates explain of them.
     diagonal: Floats
     gradient: Floats
@@ -39,38 +42,41 @@ class _Lasso(NamedTuple):
         return float(self.gradient @ change + squares / 2 + self.thresholds @ np.abs(w))
 
 
-def minimize(problem: Subproblem, design: SparseDesign, target: float, max_steps: int) -> Descended:
-    """Sweep, with Anderson's extrapolation, until the excess is below `target`."""
-    part, hessian, l2 = problem.part, problem.model.loss_hessian, problem.model.smooth.l2
-    scaled, squares = design.scaled(part.entries.columns, hessian.curvature.diagonal[0])
-    overlaps, costs = hessian.overlaps(part.entries), part.network.start + part.network.stop
-    diagonal = np.maximum(squares - np.vecdot(overlaps, overlaps), _RIDGE * squares) + l2
+def minimize(problem: Subproblem, target: float, max_steps: int) -> Descended:
+    """Sweep, with Anderson's extrapolation, until the error is below `target`."""
+    model, costs = problem.model, problem.penalty.own_costs
+    features, (curvatures,) = model.smooth.features, model.hessian.curvature.diagonal
+    (block,), overlaps = features.blocks, model.hessian.overlaps(features)
+    squares = features.squares(curvatures[None])
+    diagonal = np.maximum(squares - np.vecdot(overlaps, overlaps), LEAST_DIAGONAL * squares)
     lasso = _Lasso(
-        scaled,
-        overlaps,
-        diagonal,
-        problem.gradient,
-        problem.w,
-        part.alpha * costs,
-        l2,
-        part.penalty.positive,
+        bounds=block.indptr.astype(np.int64),
+        samples=block.indices.astype(np.uint32),
+        values=block.data * np.sqrt(curvatures).take(block.indices),
+        overlaps=overlaps,
+        diagonal=diagonal + model.smooth.l2,
+        gradient=model.gradient,
+        start=model.point.w,
+        thresholds=problem.alpha * costs,
+        l2=model.smooth.l2,
+        positive=problem.penalty.positive,
     )
-    history = np.zeros((_MEMORY + 1, sum(overlaps.shape) + len(design.weights)))
+    history = np.zeros((_MEMORY + 1, sum(overlaps.shape) + len(curvatures)))
     state, seen = history[0], np.empty(len(costs))
-    state[: len(costs)] = problem.w
+    state[: len(costs)] = model.point.w
     everything = np.arange(len(costs))
     for n_steps in range(0, max_steps + _MEMORY + 1, _MEMORY + 1):
-        # A sweep over all nodes finds the support and the excess. Those that follow keep to it.
+        # A sweep over all nodes finds the support and the error. Those that follow keep to it.
         w, explained, scores = lasso.parts(state)
         _sweep(lasso, everything, w, explained, scores, seen)
         psi, support = float(costs @ np.abs(w)), np.flatnonzero(w != 0)
-        if (done := problem.excess(w, seen, psi) <= target) or n_steps >= max_steps:
+        if (error := problem.error(w, seen, psi)) <= target or n_steps >= max_steps:
             break
         for before, after in pairwise(history):
             after[:] = before
             _sweep(lasso, support, *lasso.parts(after), seen)
         state[:] = _extrapolated(lasso, history)
-    return Descended(w, psi, n_steps + 1, done)
+    return Descended(Cover(w.copy(), psi, None), error, n_steps + 1)
 
 
 def _extrapolated(lasso: _Lasso, history: Floats) -> Floats:
@@ -89,21 +95,22 @@ def _sweep(
     lasso: _Lasso, nodes: Ints, w: Floats, explained: Floats, scores: Floats, seen: Floats
 ) -> None:
     """Minimise along each coordinate in turn, and note in `seen` the gradient that it had."""
-    bounds, samples, values = lasso.scaled
+    samples, values = lasso.samples, lasso.values
     for j in nodes:
+        first, last = np.uint64(lasso.bounds[j]), np.uint64(lasso.bounds[j + 1])
         slope = lasso.gradient[j] + lasso.l2 * (w[j] - lasso.start[j])
-        for i in range(bounds[j], bounds[j + 1]):
+        for i in range(first, last):
             slope += values[i] * scores[samples[i]]
         for k in range(len(explained)):
             slope -= lasso.overlaps[j, k] * explained[k]
-        seen[j], pull = slope, lasso.diagonal[j] * w[j] - slope
-        surplus = (pull if lasso.positive else abs(pull)) - lasso.thresholds[j]
+        seen[j], force = slope, lasso.diagonal[j] * w[j] - slope
+        surplus = (force if lasso.positive else abs(force)) - lasso.thresholds[j]
         new = 0.0
         if surplus > 0 and lasso.diagonal[j] > 0:
-            new = np.copysign(surplus, pull) / lasso.diagonal[j]
+            new = np.copysign(surplus, force) / lasso.diagonal[j]
         change, w[j] = new - w[j], new
         if change != 0:
-            for i in range(bounds[j], bounds[j + 1]):
+            for i in range(first, last):
                 scores[samples[i]] += change * values[i]
             for k in range(len(explained)):
                 explained[k] += change * lasso.overlaps[j, k]

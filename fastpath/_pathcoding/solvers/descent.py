@@ -4,59 +4,97 @@ A step costs one product with the Hessian and one prox, however many atoms it ch
 steps grows with the root of the condition number.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from fastpath._pathcoding.flow.prox import WarmProx, in_cost_units
-from fastpath._pathcoding.solvers.working_set import Subproblem, WorkingSet
+from fastpath._pathcoding.solvers.atoms import Cover
+from fastpath._pathcoding.solvers.features import GatheredFeatures
+from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
+from fastpath._pathcoding.solvers.smooth import Expansion
 from fastpath._shared.arrays import Floats
 
 _PROX_TOL = 1e-12
-_FIRST_ROUNDS = 2  # Of the flow method in one prox. It carries on in the next, so few are enough.
+# Only one prox in so many looks for new arcs. The others keep to the last forest, at a third of
+# the cost, and the error is measured just after the search.
+_STEPS_PER_SEARCH = 6
 _RELAXATION = 0.95  # Steps lengthen, since the curvature along them is below the largest.
-_STEPS_PER_CHECK = 3
+
+
+class Subproblem(NamedTuple):
+    """The quadratic `model` plus `alpha*psi`, on a working set."""
+
+    model: Expansion[GatheredFeatures]
+    penalty: GraphPenalty
+    alpha: float
+    objective: float
+
+    def error(self, w: Floats, gradient: Floats, psi: float) -> float:
+        """Estimate the duality gap at w, from the gradient there and without reading X.
+
+        This only tells a solver when to ask for the certificate.
+        """
+        (model, penalty, alpha, stake), smooth = self, self.model.smooth
+        free, gains = (
+            penalty.free_nodes(alpha),
+            np.maximum(penalty.gains(gradient) - model.noise, 0),
+        )
+        scale = penalty.feasible_scale(np.where(free, 0.0, gains), alpha)
+        slope = np.where(free, 0.0, gradient) @ w
+        error = max(alpha * psi + scale * slope - model.noise @ np.abs(w), 0.0)
+        if smooth.l2:
+            stake = min(stake, 0.5 * float(gains @ gains) / smooth.l2)
+        if free.any():
+            gains = np.where(w == 0, gains, np.maximum(np.abs(gradient) - model.noise, 0.0))
+            moving, curvature = free & (gains > 0), model.hessian.curvature.diagonal.sum()
+            curvatures = curvature * smooth.features.norms[moving] ** 2 + smooth.l2
+            error += np.sum(gains[moving] ** 2 / curvatures)
+        return float(error + (1 - scale) ** 2 * stake)
 
 
 class Descended(NamedTuple):
     """Where a first-order method stopped."""
 
-    w: Floats
-    psi: float  # The cost of a flow that covers w.
+    cover: Cover
+    error: float
     n_steps: int
-    done: bool
 
 
 class ProximalGradient:
     """FISTA with backtracking and restarts, in the metric of the Hessian's diagonal."""
 
-    def __init__(self, part: WorkingSet, diagonal: Floats) -> None:
-        self._part, self._lipschitz, self._rounds = part, 1.0, _FIRST_ROUNDS
+    def __init__(self, problem: Subproblem) -> None:
+        diagonal, self._penalty = problem.model.diagonal(), problem.penalty
         self._metric = np.where(diagonal > 0, diagonal, diagonal.max(initial=0.0) or 1.0)
-        self._unit = float(np.median(self._metric)) if len(diagonal) else 1.0
-        has_flows = len(part.network.cost) and part.alpha
-        self._flows = WarmProx(part.network, self._metric / self._unit) if has_flows else None
+        self._unit, self._lipschitz, self._rounds = float(np.median(self._metric)), 1.0, 2
+        self._flows = None
+        if self._penalty.has_arcs and problem.alpha:
+            self._flows = WarmProx(self._penalty.network, self._metric / self._unit)
 
-    def minimize(
-        self, problem: Subproblem, times: Callable[[Floats], Floats], target: float, max_steps: int
-    ) -> Descended:
-        """Step until the excess is below `target`. `times` multiplies by the loss's Hessian."""
-        w = ahead = problem.w
-        gradient = gradient_ahead = problem.gradient
-        momentum, metric = 1.0, self._metric
-        for n_steps in range(1, max_steps + 1):
+    def minimize(self, problem: Subproblem, target: float, max_steps: int) -> Descended:
+        """Step until the error is below `target`."""
+        model, smooth, metric = problem.model, problem.model.smooth, self._metric
+        w = ahead = model.point.w
+        gradient = gradient_ahead = model.gradient
+        momentum, n_steps = 1.0, 0
+        while True:
+            searches, n_steps = n_steps % _STEPS_PER_SEARCH == 0, n_steps + 1
             while True:
-                new, psi = self._prox(ahead - gradient_ahead / (self._lipschitz * metric))
+                u = ahead - gradient_ahead / (self._lipschitz * metric)
+                new, psi = self._prox(u, problem.alpha, self._rounds if searches else 1)
                 step = new - ahead
-                bend = times(step) + problem.model.smooth.l2 * step
+                bend = model.hessian.times(smooth.features, step) + smooth.l2 * step
                 curvature, length = float(step @ bend), float(step @ (metric * step))
                 if not curvature > self._lipschitz * length:
                     break
                 self._lipschitz = max(1.5 * self._lipschitz, curvature / length)
             new_gradient = gradient_ahead + bend
-            if n_steps % _STEPS_PER_CHECK == 0 and problem.excess(new, new_gradient, psi) <= target:
-                return Descended(new, psi, n_steps, True)
+            if searches or self._flows is None:
+                error = problem.error(new, new_gradient, psi)
+                if error <= target or n_steps >= max_steps:
+                    self._rounds *= 1 + (error > target)  # In case the proxes were too rough.
+                    return Descended(Cover(new, psi, None), error, n_steps)
             if step @ (metric * (new - w)) < 0:
                 momentum = 1.0
             previous, momentum = momentum, 0.5 + np.sqrt(0.25 + momentum**2)
@@ -65,18 +103,15 @@ class ProximalGradient:
             gradient_ahead = new_gradient + inertia * (new_gradient - gradient)
             w, gradient = new, new_gradient
             self._lipschitz *= _RELAXATION if curvature > 0 else 1.0
-        self._rounds *= 2  # In case the proxes were too rough.
-        return Descended(w, psi, max_steps, False)
 
-    def _prox(self, u: Floats) -> tuple[Floats, float]:
+    def _prox(self, u: Floats, alpha: float, rounds: int) -> tuple[Floats, float]:
         """Return the prox at u, and the cost of its flow."""
-        part, price = self._part, self._part.alpha / self._lipschitz
-        sizes = part.penalty.pulls(-u)
+        price, sizes = alpha / self._lipschitz, self._penalty.gains(-u)
         if self._flows is None:
-            costs = part.network.start + part.network.stop
+            costs = self._penalty.own_costs
             sizes = np.maximum(sizes - price * costs / self._metric, 0.0)
             return np.copysign(sizes, u) + 0.0, float(sizes @ costs)
         unit = price / self._unit
-        flows = self._flows.solve(in_cost_units(sizes, unit), _PROX_TOL, self._rounds)
+        flows = self._flows.solve(in_cost_units(sizes, unit), _PROX_TOL, rounds)
         sizes = np.minimum(sizes, unit * flows.throughput)
         return np.copysign(sizes, u) + 0.0, unit * float(flows.cost)

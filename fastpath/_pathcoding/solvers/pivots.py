@@ -4,199 +4,249 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastpath._pathcoding.flow.longest_paths import label_exits, trace_path
 from fastpath._pathcoding.flow.network import Network
 from fastpath._pathcoding.solvers.cholesky import (
     add_multiple,
+    algebra,
     append,
+    clear,
     dot,
     remove,
     solve_transposed,
     solve_upper,
 )
-from fastpath._pathcoding.solvers.pricing import Quadratic, best_path
-from fastpath._shared.arrays import Floats, Ints, Records
-from fastpath._shared.jit import vector_kernel
+from fastpath._shared.arrays import Bools, Floats, Ints
+from fastpath._shared.jit import bare_kernel
 
+_HEAVY = 1e3  # The ratio of curvatures at which a node may be left out of an entering atom.
 _DOUBTFUL = 1e-2  # A careful factor computes any smaller squared pivot again.
-_TINY_PIVOT = 1e-200  # For an atom whose features are all zero.
 _PROJECTIONS = 3  # Each wins back the digits that the one before lost.
+_TINY_PIVOT = 1e-200  # For an atom whose features are all zero.
+COST, WEIGHT, MOVE, SLOPE = range(4)  # The columns of `ActiveSet.atoms`.
 
-# An active atom. Its entries are at `first:last` of the pool, and its image is in row `slot`.
-ATOM = np.dtype(
-    [
-        ("first", "i8"),
-        ("last", "i8"),
-        ("slot", "i8"),
-        ("cost", "f8"),
-        ("weight", "f8"),
-        ("move", "f8"),  # Of the weight, since it was last counted in the gradient.
-        ("slope", "f8"),  # Of the objective.
-    ]
-)
+
+class Quadratic(NamedTuple):
+    """`gradient.d + d'(H + l2)d/2 + alpha*psi(w + d)` in a change d; `w + d >= 0` if `positive`."""
+
+    rows: Floats  # H itself, or a root R with `H = R @ R.T`.
+    is_root: bool
+    is_careful: bool  # Whether to factorise the root's images, and not their products.
+    l2: float
+    diagonal: Floats  # Of `H + l2`.
+    alpha: float
+    positive: bool
+    free: Bools  # The nodes that cost nothing to cover. Each is an atom by itself.
+    noise: Floats  # Gradients below this are rounding errors.
+    tol: float  # An atom enters if it gains more than 1 + tol times its cost.
 
 
 class ActiveSet(NamedTuple):
-    """`factor` is that of the Gram matrix of the leading `atoms` under `H + l2`."""
+    """Atoms laid out as in `Atoms`, with room for more, and the factor of their Gram matrix."""
 
-    atoms: Records
-    nodes: Ints  # The pool of entries, which is only appended to.
+    bounds: Ints
+    nodes: Ints
     signs: Floats
+    atoms: Floats  # MOVE is that of the weight since it was last counted in the gradient.
     images: Floats  # Each atom times `rows`.
     factor: Floats
     step: Floats
-    gradient: Floats
     pending: Floats  # The image of the moves that are on their way into the gradient.
-    moved: Floats  # And of those that have arrived.
+    gradient: Floats
+    change: Floats  # Of w, as a sum of moves: it has digits that the weights have no room for.
     gain: Floats
     label: Floats
 
 
-@vector_kernel
-def load(problem: Quadratic, active: ActiveSet, first: int, last: int, floor: float) -> None:
-    for i in range(first, last):
-        _enter(problem, active, i, floor)
-
-
-@vector_kernel
+@bare_kernel
 def pivot(
     problem: Quadratic,
     network: Network,
     active: ActiveSet,
-    size: int,
-    used: int,
-    count: int,
     floor: float,
+    size: int,
+    n_waiting: int,
+    count: int,
 ) -> tuple[int, int, bool]:
-    """Let up to `count` atoms enter. Return the new size, how many did, and whether that is all.
+    """Let `count` atoms enter: first those that wait behind the active ones, then the best.
 
+    Returns the new size, how many still wait, and whether no atom is left that would gain. No
+    squared pivot is below `floor` times the sum of the diagonal over its atom.
     Invariant: after `_descend` the weights are positive and optimal for the active atoms.
     """
-    n_entered, entering = 0, -1
+    bounds, has_entered = active.bounds, False
     while True:
-        size = _descend(problem, active, size)
-        _update_gradient(problem, active, size)
-        if entering >= 0 and (size == 0 or active.atoms[size - 1].slot != entering):
-            return size, n_entered, True  # It left at once, which only rounding errors can cause.
-        path = active.nodes[used:]
-        if n_entered == count or size == len(active.atoms) or len(path) < len(active.gain):
-            return size, n_entered, False
-        length, cost = best_path(problem, network, active.gradient, active.gain, active.label, path)
-        if length == 0:
-            return size, n_entered, True
-        atom = active.atoms[size]
-        atom.first, atom.cost, atom.weight, entering = used, cost, 0.0, atom.slot
-        for j in path[:length]:
-            if active.gain[j] > 0:
-                active.nodes[used], active.signs[used] = j, -np.sign(active.gradient[j])
-                used += 1
-        atom.last = used
+        if n_waiting == 0:
+            size, has_last_left = _descend(problem, active, size)
+            if has_entered and has_last_left:  # Only rounding errors can cause that.
+                return size, n_waiting, True
+            is_full = size == len(active.atoms) or len(active.nodes) - bounds[size] < len(
+                active.gain
+            )
+            if count == 0 or is_full:
+                return size, n_waiting, False
+            if not _write_best_atom(problem, network, active, size):
+                return size, n_waiting, True
+            has_entered = True
+        elif count == 0:
+            return size, n_waiting, False
         _enter(problem, active, size, floor)
-        size, n_entered = size + 1, n_entered + 1
+        size, n_waiting, count = size + 1, max(n_waiting - 1, 0), count - 1
 
 
-@vector_kernel
-def _count_move(problem: Quadratic, active: ActiveSet, i: int) -> None:
-    """Summing moves, and not weights, keeps the gradient's rounding errors as small as the step."""
-    atom = active.atoms[i]
-    add_multiple(active.pending, atom.move, active.images[atom.slot])
-    if problem.l2:
-        for e in range(atom.first, atom.last):
-            active.gradient[active.nodes[e]] += problem.l2 * atom.move * active.signs[e]
-    atom.move = 0.0
+@algebra
+def _write_best_atom(problem: Quadratic, network: Network, active: ActiveSet, size: int) -> bool:
+    """Put the atom that should enter behind the active ones, and say whether there is one."""
+    gain, gradient, end = active.gain, active.gradient, active.bounds[size]
+    path, price = active.nodes[end:], problem.alpha * (1 + problem.tol)
+    length, cost, best_fall = 0, 0.0, 0.0
+    for j in range(len(gain)):
+        gain[j] = max(
+            (-gradient[j] if problem.positive else abs(gradient[j])) - problem.noise[j], 0
+        )
+        if not problem.free[j]:
+            gain[j] /= price
+        elif gain[j] * gain[j] > best_fall * problem.diagonal[j]:
+            path[0], length, best_fall = j, 1, gain[j] * gain[j] / problem.diagonal[j]
+    if length == 0:
+        last, profit = label_exits(network, gain, active.label)
+        if not profit > 0:
+            return False
+        length, cost = trace_path(network, active.label, last, path)
+    limit = _heaviest_kept(problem.diagonal, gain, path[:length], cost)
+    for e in range(length):
+        j = path[e]
+        if gain[j] > 0 and problem.diagonal[j] <= limit:
+            active.nodes[end], active.signs[end] = j, 1.0 if gradient[j] < 0 else -1.0
+            end += 1
+    active.bounds[size + 1], active.atoms[size, COST], active.atoms[size, WEIGHT] = end, cost, 0.0
+    return True
 
 
-@vector_kernel
-def _update_gradient(problem: Quadratic, active: ActiveSet, size: int) -> None:
+@algebra
+def _heaviest_kept(diagonal: Floats, gain: Floats, path: Ints, cost: float) -> float:
+    """Return the curvature above which the path's nodes are better left out of its atom.
+
+    Otherwise the tiny coefficient of a column in large units would be the difference of two atoms'
+    weights, and that column would drown the others in the Gram matrix.
+    """
+    limit, best_limit, best_fall = np.inf, np.inf, 0.0
+    while limit > 0:
+        profit, curvature, heaviest = -cost, 0.0, 0.0
+        for j in path:
+            if gain[j] > 0 and diagonal[j] <= limit:
+                profit, curvature = profit + gain[j], curvature + diagonal[j]
+                heaviest = max(heaviest, diagonal[j])
+        if profit <= 0:
+            break
+        if profit * profit > best_fall * curvature:
+            best_limit, best_fall = limit, profit * profit / curvature
+        limit = heaviest / _HEAVY
+    return best_limit
+
+
+@algebra
+def _along(active: ActiveSet, i: int, vector: Floats) -> float:
+    """Return the inner product of atom i with a vector over the nodes."""
+    total = 0.0
+    for e in range(active.bounds[i], active.bounds[i + 1]):
+        total += active.signs[e] * vector[active.nodes[e]]
+    return total
+
+
+@algebra
+def _enter(problem: Quadratic, active: ActiveSet, size: int, floor: float) -> None:
+    """Give atom number `size` its image and its place in the factor."""
+    image, ridge, magnitude = active.images[size], active.label, 0.0
+    clear(image)
+    clear(ridge)
+    for e in range(active.bounds[size], active.bounds[size + 1]):
+        j, sign = active.nodes[e], active.signs[e]
+        magnitude, ridge[j] = magnitude + abs(sign) * problem.diagonal[j], problem.l2 * sign
+        add_multiple(image, sign, problem.rows[j])
+    for i in range(size + 1):
+        product = dot(image, active.images[i]) if problem.is_root else _along(active, i, image)
+        active.step[i] = product + _along(active, i, ridge) if problem.l2 else product
+    active.atoms[size, MOVE], floor = 0.0, floor * magnitude + _TINY_PIVOT
+    append(active.factor, size, active.step, floor)
+    if problem.is_careful and active.factor[size, size] < np.sqrt(_DOUBTFUL * magnitude):
+        _orthogonalize(active, size, floor)
+
+
+@algebra
+def _orthogonalize(active: ActiveSet, size: int, floor: float) -> None:
+    """Compute the factor's last column from what the other images leave of the last one."""
+    rest, step, factor = active.pending, active.step, active.factor  # Nothing is pending here.
+    add_multiple(rest, 1.0, active.images[size])
+    for projection in range(_PROJECTIONS):
+        for i in range(size):
+            step[i] = dot(rest, active.images[i])
+        solve_transposed(factor, size, step)
+        for i in range(size):
+            factor[i, size] = factor[i, size] + step[i] if projection else step[i]
+        solve_upper(factor, size, step)
+        for i in range(size):
+            add_multiple(rest, -step[i], active.images[i])
+    factor[size, size] = np.sqrt(max(dot(rest, rest), floor))
+    clear(rest)
+
+
+@algebra
+def _descend(problem: Quadratic, active: ActiveSet, size: int) -> tuple[int, bool]:
+    """Take Newton steps on the weights, dropping any atom that blocks, until a step is full.
+
+    Returns the new size, and whether the last atom is among those dropped.
+    """
+    atoms, step, has_last_left = active.atoms, active.step, False
+    for i in range(size):
+        atoms[i, SLOPE] = problem.alpha * atoms[i, COST] + _along(active, i, active.gradient)
+    while True:
+        for i in range(size):
+            step[i] = -atoms[i, SLOPE]
+        solve_transposed(active.factor, size, step)
+        solve_upper(active.factor, size, step)
+        length, blocker = 1.0, -1
+        for i in range(size):
+            if step[i] < 0 and atoms[i, WEIGHT] + length * step[i] <= 0:
+                length, blocker = atoms[i, WEIGHT] / -step[i], i
+        for i in range(size):
+            atoms[i, WEIGHT] = max(atoms[i, WEIGHT] + length * step[i], 0.0)
+            atoms[i, MOVE] += length * step[i]
+            atoms[i, SLOPE] *= 1 - length
+        if blocker < 0:
+            break
+        _count_move(problem, active, blocker)
+        _leave(active, size, blocker)
+        size, has_last_left = size - 1, has_last_left or blocker == size - 1
     for i in range(size):
         _count_move(problem, active, i)
     gradient, pending = active.gradient, active.pending
     for j in range(len(gradient)):
         gradient[j] += dot(problem.rows[j], pending) if problem.is_root else pending[j]
-    for j in range(len(pending)):
-        active.moved[j] += pending[j]
-        pending[j] = 0.0
+    clear(pending)
+    return size, has_last_left
 
 
-@vector_kernel
-def _enter(problem: Quadratic, active: ActiveSet, size: int, floor: float) -> None:
-    """Give atom number `size` its image, its slope and its place in the factor."""
-    atom, dense = active.atoms[size], active.label
-    nodes, signs = active.nodes[atom.first : atom.last], active.signs[atom.first : atom.last]
-    image, magnitude = active.images[atom.slot], 0.0
-    atom.move = 0.0
-    for j in range(len(image)):
-        image[j] = 0.0
-    for e, j in enumerate(nodes):
-        magnitude += abs(signs[e]) * problem.diagonal[j]
-        add_multiple(image, signs[e], problem.rows[j])
-    if problem.l2:
-        for j in range(len(dense)):
-            dense[j] = 0.0
-        for e, j in enumerate(nodes):
-            dense[j] = problem.l2 * signs[e]
-    for i in range(size + 1):
-        other, product = active.atoms[i], 0.0
-        if problem.is_root:
-            product = dot(image, active.images[other.slot])
-        else:
-            for e in range(other.first, other.last):
-                product += active.signs[e] * image[active.nodes[e]]
-        if problem.l2:
-            for e in range(other.first, other.last):
-                product += active.signs[e] * dense[active.nodes[e]]
-        active.step[i] = product
-    append(active.factor, size, active.step, floor * magnitude + _TINY_PIVOT)
-    if problem.is_careful and active.factor[size, size] ** 2 < _DOUBTFUL * magnitude:
-        _orthogonalize(active, size, floor * magnitude + _TINY_PIVOT)
+@algebra
+def _count_move(problem: Quadratic, active: ActiveSet, i: int) -> None:
+    """Summing moves, and not weights, keeps the gradient's rounding errors as small as the step."""
+    move, active.atoms[i, MOVE] = active.atoms[i, MOVE], 0.0
+    add_multiple(active.pending, move, active.images[i])
+    for e in range(active.bounds[i], active.bounds[i + 1]):
+        active.change[active.nodes[e]] += move * active.signs[e]
+        active.gradient[active.nodes[e]] += problem.l2 * move * active.signs[e]
 
 
-@vector_kernel
-def _orthogonalize(active: ActiveSet, size: int, floor: float) -> None:
-    """Compute the factor's last column from what the other images leave of the last one."""
-    rest, step, factor = active.pending, active.step, active.factor  # Nothing is pending here.
-    add_multiple(rest, 1.0, active.images[active.atoms[size].slot])
-    for i in range(size):
-        factor[i, size] = 0.0
-    for _ in range(_PROJECTIONS):
-        for i in range(size):
-            step[i] = dot(rest, active.images[active.atoms[i].slot])
-        solve_transposed(factor, size, step)
-        for i in range(size):
-            factor[i, size] += step[i]
-        solve_upper(factor, size, step)
-        for i in range(size):
-            add_multiple(rest, -step[i], active.images[active.atoms[i].slot])
-    factor[size, size] = np.sqrt(max(dot(rest, rest), floor))
-    for j in range(len(rest)):
-        rest[j] = 0.0
-
-
-@vector_kernel
-def _descend(problem: Quadratic, active: ActiveSet, size: int) -> int:
-    """Take Newton steps on the weights, dropping any atom that blocks, until a step is full."""
-    atoms, step = active.atoms, active.step
-    for atom in atoms[:size]:
-        atom.slope = problem.alpha * atom.cost
-        for e in range(atom.first, atom.last):
-            atom.slope += active.signs[e] * active.gradient[active.nodes[e]]
-    while True:
-        for i in range(size):
-            step[i] = -atoms[i].slope
-        solve_transposed(active.factor, size, step)
-        solve_upper(active.factor, size, step)
-        length, blocker = 1.0, -1
-        for i in range(size):
-            if step[i] < 0 and atoms[i].weight + length * step[i] <= 0:
-                length, blocker = atoms[i].weight / -step[i], i
-        for i, atom in enumerate(atoms[:size]):
-            atom.weight = max(atom.weight + length * step[i], 0.0)
-            atom.move += length * step[i]
-            atom.slope *= 1 - length
-        if blocker < 0:
-            return size
-        _count_move(problem, active, blocker)
-        remove(active.factor, size, blocker)
-        size, vacant = size - 1, atoms[blocker].slot
-        for i in range(blocker, size):
-            atoms[i] = atoms[i + 1]
-        atoms[size].slot = vacant
+@algebra
+def _leave(active: ActiveSet, size: int, gone: int) -> None:
+    """Drop an atom, and move up those behind it."""
+    remove(active.factor, size, gone)
+    bounds, length = active.bounds, active.bounds[gone + 1] - active.bounds[gone]
+    for e in range(bounds[gone], bounds[size] - length):
+        active.nodes[e], active.signs[e] = active.nodes[e + length], active.signs[e + length]
+    for i in range(gone, size - 1):
+        bounds[i + 1] = bounds[i + 2] - length
+        for table in active.atoms, active.images:
+            row, below = table[i], table[i + 1]
+            for j in range(len(row)):
+                row[j] = below[j]

@@ -1,148 +1,174 @@
-"""Proximal Newton steps, each found by whichever inner method promises less work.
+"""Proximal Newton steps on a working set: minimise a quadratic model plus psi, then search.
 
-Pivots suit few atoms, and first-order descent suits good conditioning. Neither cost is known
-beforehand, so each method is expected to need what it needed last time. It is stopped at a multiple
-of what the other promises, and is then expected to need more. Work is counted, in multiplications,
-and not timed, so results repeat.
+The model's gradient at its minimiser satisfies the optimality conditions exactly. It is the dual
+point, and leaves a gap that is of fourth order in the step, so one step is often enough.
 """
 
-from collections.abc import Callable
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from fastpath._pathcoding.solvers import active_set, coordinates
 from fastpath._pathcoding.solvers.atoms import Cover
-from fastpath._pathcoding.solvers.descent import Descended, ProximalGradient
-from fastpath._pathcoding.solvers.hessian import Hessian
+from fastpath._pathcoding.solvers.descent import ProximalGradient, Subproblem
+from fastpath._pathcoding.solvers.features import GatheredFeatures
+from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
 from fastpath._pathcoding.solvers.memory import has_room
-from fastpath._pathcoding.solvers.pricing import Quadratic
-from fastpath._pathcoding.solvers.working_set import Subproblem, WorkingSet
+from fastpath._pathcoding.solvers.pivots import Quadratic
+from fastpath._pathcoding.solvers.smooth import ROUNDING, Expansion, Point, Smooth
 from fastpath._shared.arrays import Floats
-from fastpath._shared.design.sparse import SparseDesign
+from fastpath._shared.newton import Direction, backtrack
 
+VALUE_ROUNDING = 1e-13  # Of a sum of many losses.
 MAX_DENSE_ENTRIES = 20_000_000  # A Hessian with more, and its factor, would take gigabytes.
-MAX_DESCENT_STEPS = 1000  # For one quadratic model.
-PATIENCE = 2.0  # How many times the other method's promise a method may spend.
+_MAX_DESCENT_STEPS = 1000  # For one quadratic model.
+_NEW_ATOMS = 100  # In one step, besides as many as there are.
+_LEAST_CUT = 0.3  # Descent lowers the error to this share or less,
+_FORCING = 0.01  # and to this share if the model or the working set is only provisional.
+_DAMPING_FALL = 0.1  # After a full step.
 
 # Measured costs, in multiplications of a product of a matrix with a vector.
 _CALL_WORK = 400_000  # The interpreter's share of one descent step.
-_PROX_WORK = 3000  # For each node.
+_PROX_WORK = 2000  # For each node.
 _SPARSE_WORK = 4  # For each stored number.
-_BLOCK_WORK = 15  # For each entry of a Hessian that is assembled.
 _GRAM_WORK = 0.1  # A multiplication inside a product of matrices.
 
 
-class Stepper:
-    """Minimises one subproblem after another. It keeps a Hessian until it is told to `refresh`."""
+class Iterate(NamedTuple):
+    """A primal and a dual point, and what the steps that led to them have learnt."""
 
-    def __init__(self) -> None:
-        self._n_pivots, self._n_steps = 10, 15  # What each method is expected to need.
-        self._hessian: Hessian | None = None
-        self._block: tuple[WorkingSet, Floats] | None = None
-        self._descent: tuple[WorkingSet, ProximalGradient] | None = None
+    point: Point
+    value: float  # Of the smooth part.
+    cover: Cover
+    dual: Floats  # A gradient in the scores that is orthogonal to the basis.
+    curvature: float  # Its sum over the scores.
+    damping: float = 1.0  # See `Expansion`.
+    n_descent_steps: int = 15  # What descent is expected to need.
 
-    def refresh(self) -> None:
-        """Let the next step use the curvature where it starts."""
-        self._hessian = self._block = None
+    def objective(self, alpha: float) -> float:
+        return self.value + alpha * self.cover.psi
 
-    def minimize(self, problem: Subproblem, start: Cover, target: float) -> Cover:
-        """Return a better cover than `start`, whose excess in the model aims at `target`."""
-        while True:
-            by_pivots, per_step = self._pivoting_work(problem, start), _step_work(problem)
-            if by_pivots <= self._n_steps * per_step:
-                return self._pivot(problem, start, target, PATIENCE * self._n_steps * per_step)
-            max_steps = int(min(PATIENCE * by_pivots / per_step, MAX_DESCENT_STEPS)) + 1
-            found = self._descend(problem, target, max_steps)
-            if found.done:
-                self._n_steps = (self._n_steps + found.n_steps) // 2 + 1
-            else:
-                self._n_steps = 2 * max(self._n_steps, found.n_steps)
-            # Pivots would rather start from the atoms that there are than from a rough point.
-            if found.done or start.atoms is None or by_pivots > self._n_steps * per_step:
-                w = np.zeros_like(start.w)
-                w[problem.part.nodes] = found.w
-                return Cover(w, found.psi, None)
 
-    def _pivoting_work(self, problem: Subproblem, start: Cover) -> float:
-        smooth, size, width = problem.model.smooth, len(problem.w), _width(problem)
-        n_atoms = len(start.atoms.costs) if start.atoms else int(np.count_nonzero(problem.w))
-        if not _is_allowed(max(size, n_atoms) * width + n_atoms**2):
-            return np.inf
-        work = float(self._n_pivots + n_atoms // 8) * active_set.pivot_work(n_atoms, size, width)
-        if width == size and not smooth.loss.is_quadratic:
-            work += _GRAM_WORK * size * smooth.design.n_stored(problem.part.entries)
-        return work + _BLOCK_WORK * size * width
+class NewtonSteps:
+    """Steps on one working set, whose models are solved to the relative accuracy `tol`."""
 
-    def _pivot(self, problem: Subproblem, start: Cover, target: float, max_work: float) -> Cover:
-        part, l2, is_root = problem.part, problem.model.smooth.l2, _width(problem) < len(problem.w)
-        rows = problem.model.loss_hessian.root(part.entries) if is_root else self._dense(problem)
-        quadratic = Quadratic(
-            rows,
-            is_root,
-            l2,
-            (np.vecdot(rows, rows) if is_root else np.abs(rows.diagonal())) + l2,
-            problem.gradient,
-            part.alpha,
-            part.penalty.positive,
-            part.free,
-            problem.noise,
-            0.2 * target / problem.objective,
-            problem.objective,
+    def __init__(
+        self, smooth: Smooth[GatheredFeatures], penalty: GraphPenalty, alpha: float, tol: float
+    ) -> None:
+        self.smooth, self.penalty, self.alpha, self.tol = smooth, penalty, alpha, tol
+        self._descent: ProximalGradient | None = None
+
+    def step(self, start: Iterate, is_provisional: bool) -> tuple[Iterate, bool]:
+        """Return the next iterate, and whether its model was solved to `tol`."""
+        model = Expansion(self.smooth, start.point, start.damping)
+        problem = Subproblem(model, self.penalty, self.alpha, start.objective(self.alpha))
+        worth, n_steps = self._worth_of_pivots(start.cover), start.n_descent_steps
+        if worth <= n_steps:
+            cover, _, is_solved = self._pivot(problem, start.cover)
+            return self.moved(model, start, cover), is_solved
+        error, enough = problem.error(start.point.w, model.gradient, start.cover.psi), self.tol
+        enough *= problem.objective
+        target = max(min(enough, _LEAST_CUT * error), is_provisional * _FORCING * error)
+        cover, error, n_taken = self._descend(problem, target, int(min(worth, _MAX_DESCENT_STEPS)))
+        n_steps = (n_steps + n_taken) // 2 if error <= target else 2 * n_taken
+        return self.moved(model, start._replace(n_descent_steps=n_steps), cover), error <= enough
+
+    def moved(
+        self,
+        model: Expansion[GatheredFeatures],
+        start: Iterate,
+        new: Cover,
+        dual: Floats | None = None,
+    ) -> Iterate:
+        """Go as far toward `new` as a line search allows. `dual` may replace the model's own."""
+        smooth, old, (point, own_dual) = self.smooth, start.cover, model.at(new.w)
+        dual, values = own_dual if dual is None else dual, [start.value]
+        (move, decrement), rise = model.direction(point), self.alpha * (new.psi - old.psi)
+
+        def objective(share: float) -> float:
+            values.append(smooth.value(move(share)))
+            return values[-1] + share * rise
+
+        # The logarithm of a probability near one has an absolute error.
+        slack = VALUE_ROUNDING * start.objective(self.alpha) + model.blur * smooth.size(
+            model.residual
         )
-        atoms = start.atoms or part.penalty.atoms(start.w)
-        atoms = atoms._replace(nodes=np.searchsorted(part.nodes, atoms.nodes))
-        atoms, _, n_pivots, done = active_set.minimize(quadratic, part.network, atoms, max_work)
-        self._n_pivots = (self._n_pivots + n_pivots) // 2 if done else 2 * n_pivots
-        return Cover.of(atoms._replace(nodes=part.nodes[atoms.nodes]), len(start.w))
+        slack += ROUNDING * (not smooth.loss.is_half_square)
+        found = backtrack(objective, start.value, Direction(float, decrement - rise), slack)
+        share, value = (found[1], values[-1]) if found else (0.0, start.value)
+        if share < 1:
+            point = smooth.point(*move(share)[:2]) if found else start.point
+            atoms = old.atoms and new.atoms and old.atoms.toward(new.atoms, share)
+            new = Cover(point.w, old.psi + share * (new.psi - old.psi), atoms)
+        damping = start.damping
+        if model.is_damped:  # Damping takes the dual point just outside the conjugate's domain.
+            damping = damping * _DAMPING_FALL if share == 1 else damping / (share or ROUNDING)
+            dual = (1 - self.tol / 2) * dual
+        curvature = float(model.hessian.curvature.diagonal.sum())
+        return Iterate(point, value, new, dual, curvature, damping, start.n_descent_steps)
 
-    def _descend(self, problem: Subproblem, target: float, max_steps: int) -> Descended:
-        part, hessian, smooth = problem.part, problem.model.loss_hessian, problem.model.smooth
-        is_lasso = hessian.is_separable and not len(part.network.cost)
-        if is_lasso and isinstance(smooth.design, SparseDesign):
-            return coordinates.minimize(problem, smooth.design, target, max_steps)
-        times: Callable[[Floats], Floats]
-        if _is_tall(problem):
-            block = self._dense(problem)
-            times, diagonal = block.dot, block.diagonal
-        else:
-            times, diagonal = (partial(f, part.entries) for f in (hessian.times, hessian.diagonal))
-        if self._descent is None or self._descent[0] is not part:
-            self._descent = part, ProximalGradient(part, diagonal() + smooth.l2)
-        return self._descent[1].minimize(problem, times, target, max_steps)
+    def _pivot(self, problem: Subproblem, start: Cover) -> active_set.Pivoted:
+        model, penalty, features, l2 = (
+            problem.model,
+            self.penalty,
+            self.smooth.features,
+            self.smooth.l2,
+        )
+        start = penalty.with_atoms(start)
+        is_root = self._width < len(start.w)
+        rows = model.hessian.root(features) if is_root else model.hessian.matrix(features)
+        quadratic = Quadratic(
+            rows=rows,
+            is_root=is_root,
+            is_careful=False,
+            l2=l2,
+            diagonal=(np.vecdot(rows, rows) if is_root else np.abs(rows.diagonal())) + l2,
+            alpha=self.alpha,
+            positive=penalty.positive,
+            free=penalty.free_nodes(self.alpha),
+            noise=model.noise,
+            tol=self.tol / 2,
+        )
+        n_new = _NEW_ATOMS + self._n_atoms(start)
+        return active_set.minimize(
+            quadratic, penalty.network, start, model.gradient, n_new, problem.objective
+        )
 
-    def _dense(self, problem: Subproblem) -> Floats:
-        if self._block is None or self._block[0] is not problem.part:
-            # Only a separable Hessian keeps its Gram blocks, so only that is worth keeping.
-            if self._hessian is None or not self._hessian.is_separable:
-                self._hessian = problem.model.loss_hessian
-            self._block = problem.part, self._hessian.block(problem.part.entries)
-        return self._block[1]
+    def _descend(
+        self, problem: Subproblem, target: float, max_steps: int
+    ) -> tuple[Cover, float, int]:
+        features, curvature = self.smooth.features, problem.model.hessian.curvature
+        if features.is_sparse and curvature.is_diagonal and not self.penalty.has_arcs:
+            return coordinates.minimize(problem, target, max_steps)
+        self._descent = self._descent or ProximalGradient(problem)
+        return self._descent.minimize(problem, target, max_steps)
 
+    @property
+    def _width(self) -> int:
+        """The width of the dense matrix that pivots read: the Hessian's, or that of its root."""
+        size, loss = len(self.penalty.free), self.smooth.loss
+        return min(size, len(loss.weights)) if loss.n_outputs == 1 else size
 
-def _width(problem: Subproblem) -> int:
-    """Return the width of the dense matrix that pivots read: the Hessian's, or that of its root."""
-    size, hessian = len(problem.w), problem.model.loss_hessian
-    return min(size, len(hessian.design.weights)) if hessian.is_separable else size
+    def _n_atoms(self, cover: Cover) -> int:
+        return (
+            len(cover.atoms.costs) if cover.atoms else min(np.count_nonzero(cover.w), self._width)
+        )
 
-
-def _is_allowed(n_entries: int) -> bool:
-    """Tell whether a dense Hessian is allowed. Descent needs none, so no fit is refused for it."""
-    return n_entries < MAX_DENSE_ENTRIES and has_room(n_entries)
-
-
-def _is_tall(problem: Subproblem) -> bool:
-    """Tell whether the Hessian is smaller than the columns behind it, and can be kept."""
-    size, hessian = len(problem.w), problem.model.loss_hessian
-    is_smaller = size**2 <= hessian.design.n_stored(problem.part.entries)
-    return hessian.is_separable and is_smaller and _is_allowed(size**2)
-
-
-def _step_work(problem: Subproblem) -> float:
-    part, design = problem.part, problem.model.smooth.design
-    product = 2 * design.n_stored(part.entries)
-    if _is_tall(problem):
-        product = len(part.nodes) ** 2
-    elif isinstance(design, SparseDesign):
-        product *= _SPARSE_WORK
-    return _CALL_WORK + product + _PROX_WORK * min(len(part.nodes), len(part.network.cost))
+    def _worth_of_pivots(self, start: Cover) -> float:
+        """Return how many steps of descent cost as much as one solve by pivots."""
+        features, size, width, n_atoms = (
+            self.smooth.features,
+            len(start.w),
+            self._width,
+            self._n_atoms(start),
+        )
+        n_entries = size * width + n_atoms * (width + n_atoms)
+        if size and (n_entries >= MAX_DENSE_ENTRIES or not has_room(n_entries)):
+            return np.inf
+        stored = sum(block.size for block in features.blocks) * (
+            _SPARSE_WORK if features.is_sparse else 1
+        )
+        pivots = (10 + n_atoms / 4) * active_set.pivot_work(n_atoms, size, width)
+        if width == size:
+            pivots += _GRAM_WORK * size * stored
+        return pivots / (_CALL_WORK + 2 * stored + _PROX_WORK * size * self.penalty.has_arcs)

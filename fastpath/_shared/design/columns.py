@@ -1,116 +1,118 @@
-"""A design stored column by column, for solvers that work on a few columns at a time."""
+"""X stored column by column, for solvers that work on a few columns at a time.
 
-from abc import abstractmethod
-from functools import cached_property
-from typing import NamedTuple
+A *feature* is a column of X, less its centre, held as a row.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 
-from fastpath._shared.arrays import Floats, Ints, Matrix
-from fastpath._shared.design.base import ENTRIES_PER_CALL, Design
+from fastpath._shared.arrays import EPSILON, Floats, Ints, Matrix
+from fastpath._shared.design.base import Design
+from fastpath._shared.losses.curvature import row_products
 
-MAX_IDLE_COLUMNS = 2000  # Of a Gram matrix that is kept in case its columns are needed again.
+_MOST_GATHERED = 0.25  # Of the features. To copy out more takes longer than to read them all.
 
 
-class Entries(NamedTuple):
-    """Places in a matrix of coefficients, which has one row for each output."""
+class ColumnStore(ABC):
+    """The one copy of X, which all designs on its rows share."""
 
-    outputs: Ints
-    columns: Ints
+    features: Matrix
+    centres: Floats
 
-    def at(self, chosen: Ints | slice) -> "Entries":
-        """Return some of the entries."""
-        return Entries(self.outputs[chosen], self.columns[chosen])
+    @abstractmethod
+    def gather(self, columns: Ints, rows: Ints | None, factors: Floats) -> Matrix:
+        """Return these features, on these rows of X or on all, each times its factor."""
+
+    @abstractmethod
+    def products(self, values: Floats) -> Floats:
+        """Return `values @ features.T`."""
+
+    @abstractmethod
+    def moments(self, weights: Floats) -> tuple[Floats, Floats]:
+        """Return each feature's mean and variance, which is exactly zero for a constant.
+
+        The weights sum to one.
+        """
 
 
 class ColumnDesign(Design):
-    """`features` has one row for each column of X, less its centre. The weights sum to one."""
+    """Some rows of a store, which may repeat, with each column divided by its `scale`."""
 
-    features: Matrix
-    norms: Floats  # The root mean square of each feature.
-    lengths: Ints  # How many numbers each feature stores.
+    def __init__(
+        self,
+        store: ColumnStore,
+        weights: Floats,
+        rows: Ints | None = None,
+        *,
+        has_intercept: bool = False,
+        standardize: bool = False,
+    ) -> None:
+        self.store, self.weights, self.rows = store, weights, rows
+        means, variances = store.moments(self._on_all_rows(weights[None])[0])
+        norms = np.sqrt(variances + means**2)
+        spreads = np.sqrt(variances) if has_intercept else norms
+        # What standardising divides by: one for a column that is constant but for its last digit.
+        self.spreads = np.where(spreads > EPSILON * np.abs(store.centres + means), spreads, 1.0)
+        self.scale = self.spreads if standardize else np.ones(len(spreads))
+        # A column may be constant on these rows alone. Beside an intercept, it counts as zero.
+        self.factors = (spreads > 0) / self.scale
+        self.centres = store.centres * self.factors
+        self.norms = norms * self.factors  # The root mean square of each feature.
+
+    def take(self, columns: Ints) -> Matrix:
+        """Return a copy of these features, which is sparse if X is."""
+        return self.store.gather(columns, self.rows, self.factors[columns])
 
     def times(self, coef: Floats) -> Floats:
-        used = Entries(*map(np.ascontiguousarray, np.nonzero(coef)))
-        return self.times_at(used, coef[used], len(coef))
+        used = coef.any(axis=0).nonzero()[0]
+        if len(used) <= _MOST_GATHERED * len(self.factors):
+            return np.ascontiguousarray(coef[:, used] @ self.take(used))
+        scores = (coef * self.factors) @ self.store.features
+        return np.ascontiguousarray(scores if self.rows is None else scores[:, self.rows])
 
     def transposed_times(self, values: Floats) -> Floats:
-        return (self.features @ values.T).T
+        return self.store.products(self._on_all_rows(values)) * self.factors
 
-    def times_at(self, entries: Entries, coef: Floats, n_outputs: int) -> Floats:
-        """Return the scores of coefficients that are zero outside `entries`."""
-        scores = np.zeros((n_outputs, len(self.weights)))
-        for part in self.pieces(entries):
-            self._add_columns(entries.at(part), coef[part], scores)
-        return scores
+    def squares(self, weights: Floats) -> Floats:
+        """Return each feature's sum of squares under these weights."""
+        if not (total := weights.sum()):
+            return np.zeros(len(self.factors))
+        means, variances = self.store.moments(self._on_all_rows(weights[None] / total)[0])
+        return total * (variances + means**2) * self.factors**2
 
-    def transposed_times_at(self, entries: Entries, values: Floats) -> Floats:
-        """Return these entries of `transposed_times(values)`."""
-        products, values = np.empty(len(entries.columns)), np.ascontiguousarray(values)
-        for part in self.pieces(entries):
-            self._dot_columns(entries.at(part), values, products[part])
-        return products
-
-    def pieces(self, entries: Entries) -> list[slice]:
-        """Cut the entries into runs that one call of a kernel may read."""
-        size = 1 + ENTRIES_PER_CALL * len(entries.columns) // (self.n_stored(entries) + 1)
-        return [slice(start, start + size) for start in range(0, len(entries.columns), size)]
-
-    def n_stored(self, entries: Entries) -> int:
-        """Return how many numbers a product with these entries reads."""
-        return int(self.lengths[entries.columns].sum())
+    def gram(self) -> Floats:
+        """Return the features' inner products under the weights."""
+        roots = np.sqrt(self._on_all_rows(self.weights[None]))
+        return (
+            row_products([self.store.features], list(roots)) * self.factors * self.factors[:, None]
+        )
 
     def raw_norms(self, columns: Ints) -> Floats:
-        """Return the root mean squares of X's own columns, which set the size of their rounding."""
+        """Return the root mean squares before centring, which set the size of X's own rounding."""
         return np.hypot(self.norms[columns], self.centres[columns])
 
-    @cached_property
-    def gram(self) -> "GramBlocks":
-        """The Gram matrix under the sample weights."""
-        return GramBlocks(self, self.weights)
-
-    @abstractmethod
-    def dense(self, columns: Ints) -> Floats:
-        """Return these features as the rows of an array."""
-
-    @abstractmethod
-    def squares_at(self, entries: Entries, weights: Floats) -> Floats:
-        """Return each entry's sum of squares under the weights of its output."""
-
-    @abstractmethod
-    def products(self, left: Ints, right: Ints, weights: Floats) -> Floats:
-        """Return the weighted inner products of two lists of features."""
-
-    @abstractmethod
-    def _add_columns(self, entries: Entries, coef: Floats, scores: Floats) -> None: ...
-
-    @abstractmethod
-    def _dot_columns(self, entries: Entries, values: Floats, products: Floats) -> None: ...
+    def _on_all_rows(self, values: Floats) -> Floats:
+        if self.rows is None:
+            return np.ascontiguousarray(values)
+        return np.array([np.bincount(self.rows, v, self.store.features.shape[1]) for v in values])
 
 
-class GramBlocks:
-    """A weighted Gram matrix, of which only the columns that are asked for are computed, once."""
+def transposed_times_together(pairs: Sequence[tuple[ColumnDesign, Floats]]) -> list[Floats]:
+    """Return each `design.transposed_times(values)`, by one pass over X if they share it."""
+    store = pairs[0][0].store
+    if len(pairs) == 1 or any(design.store is not store for design, _ in pairs):
+        return [design.transposed_times(values) for design, values in pairs]
+    products = store.products(np.concatenate([design._on_all_rows(v) for design, v in pairs]))
+    results, end = [], 0
+    for design, values in pairs:
+        start, end = end, end + len(values)
+        results.append(products[start:end] * design.factors)
+    return results
 
-    def __init__(self, design: ColumnDesign, weights: Floats) -> None:
-        self._design, self._weights = design, weights
-        self._known = np.empty(0, dtype=np.int64), np.empty((0, 0))  # One pair, for threads' sake.
 
-    def block(self, columns: Ints) -> Floats:
-        """Return a new array of the products of these distinct columns."""
-        (known, matrix), design = self._known, self._design
-        # With few samples, computing a product again is as quick as carrying it along.
-        if len(known) > max(2 * len(columns), min(len(self._weights) // 4, MAX_IDLE_COLUMNS)):
-            known, matrix = known[:0], matrix[:0, :0]
-        position = np.full(len(design.norms), -1)
-        position[known] = np.arange(len(known))
-        new = columns[position[columns] < 0]
-        if len(new) > len(columns) // 2:
-            self._known = columns, design.products(columns, columns, self._weights)
-            return self._known[1].copy()
-        if len(new):
-            position[new] = len(known) + np.arange(len(new))
-            known = np.concatenate([known, new])
-            border = design.products(new, known, self._weights)
-            matrix = np.block([[matrix, border[:, : len(matrix)].T], [border]])
-            self._known = known, matrix
-        return matrix.take(position[columns], axis=0).take(position[columns], axis=1)
+def as_array(features: Matrix) -> Floats:
+    """Return dense features."""
+    return features.toarray() if sparse.issparse(features) else features

@@ -2,120 +2,103 @@
 
 import numpy as np
 
-from fastpath._shared.arrays import Floats, Ints, read_only
+from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.design.base import ENTRIES_PER_CALL
-from fastpath._shared.design.columns import ColumnDesign, Entries
+from fastpath._shared.design.columns import ColumnStore
 from fastpath._shared.jit import vector_kernel
 
-_TILE = 32  # Rows and columns that are transposed together, within the fastest cache.
-_PRODUCT_WORK = 4e9  # Multiplications in one matrix product, which Ctrl-C cannot interrupt.
-_PRODUCT_ENTRIES = 1 << 20  # Of the slice that is gathered for it.
+_TILE = 256  # Rows and columns that are transposed together, within the cache.
+_MANY_VECTORS = 12  # With fewer, a matrix product spends most of its time on rearranging X.
 
 
-class DenseDesign(ColumnDesign):
-    """At most one copy of X, which is left as it is."""
+class DenseStore(ColumnStore):
+    """At most one copy of X, which is left as it is. Given `weights`, it is centred under them."""
 
-    def __init__(self, X: Floats, weights: Floats, centre: bool) -> None:
-        n_rows, n_columns = X.shape
-        self.weights, self.lengths = weights, np.full(n_columns, n_rows)
-        if X.flags.f_contiguous:  # The kernels are compiled for arrays that could be written to.
-            self.features = X.T if X.flags.behaved and not centre else X.T.copy()
-        else:
-            self.features = _transposed(X)
-        self.centres, self.norms = np.zeros(n_columns), np.empty(n_columns)
-        size = 1 + ENTRIES_PER_CALL // n_rows
-        for start in range(0, n_columns, size):
-            part = slice(start, start + size)
-            centre_rows(self.features[part], weights, centre, self.centres[part], self.norms[part])
+    def __init__(self, X: Floats, weights: Floats | None = None) -> None:
+        # The kernels are compiled for arrays that could be written to.
+        is_usable = X.flags.f_contiguous and X.flags.behaved and weights is None
+        self.features, self.centres = X.T if is_usable else _transposed(X), np.zeros(X.shape[1])
+        if weights is not None:
+            self.centres = self.moments(weights)[0]
+            for part in self._parts():
+                self.features[part] -= self.centres[part, None]
 
-    def dense(self, columns: Ints) -> Floats:
-        return self.features[columns]
+    def gather(self, columns: Ints, rows: Ints | None, factors: Floats) -> Floats:
+        if rows is None:
+            block = self.features.take(columns, axis=0)
+            block *= factors[:, None]
+            return block
+        block = np.empty((len(columns), len(rows)))
+        for part in self._parts(len(columns)):
+            _gather(self.features, columns[part], rows, factors[part], block[part])
+        return block
 
-    def squares_at(self, entries: Entries, weights: Floats) -> Floats:
-        squares = np.empty(len(entries.columns))
-        for part in self.pieces(entries):
-            _square_columns(self.features, *entries.at(part), weights, squares[part])
-        return squares
+    def products(self, values: Floats) -> Floats:
+        if not 1 < len(values) < _MANY_VECTORS or len(self.features) < 4:
+            return values @ self.features.T
+        products = np.empty((len(values), len(self.features)))
+        for part in self._parts():
+            _multiply(self.features, part.start, part.stop, values, products)
+        return products
 
-    def products(self, left: Ints, right: Ints, weights: Floats) -> Floats:
-        total = np.zeros((len(left), len(right)))
-        width = max(_PRODUCT_ENTRIES // (len(right) + 1), 2 * len(left))
-        width = min(width, 1 + int(_PRODUCT_WORK / (total.size + 1)))
-        for start in range(0, len(weights), width):
-            part = slice(start, start + width)
-            scaled = self.features[left, part]
-            scaled *= np.sqrt(weights[part]) if left is right else weights[part]
-            total += scaled @ (scaled if left is right else self.features[right, part]).T
-        return total
+    def moments(self, weights: Floats) -> tuple[Floats, Floats]:
+        means, variances = np.empty((2, len(self.features)))
+        weights, heaviest = np.array(weights), int(weights.argmax())
+        for part in self._parts():
+            _moments(self.features[part], weights, heaviest, means[part], variances[part])
+        return means, variances
 
-    def _add_columns(self, entries: Entries, coef: Floats, scores: Floats) -> None:
-        _add_columns(self.features, *entries, coef, scores)
-
-    def _dot_columns(self, entries: Entries, values: Floats, products: Floats) -> None:
-        _dot_columns(self.features, *entries, values, products)
+    def _parts(self, count: int | None = None) -> list[slice]:
+        """Cut so many features, or all, into runs that one call of a kernel may read."""
+        count = len(self.features) if count is None else count
+        size = 4 + ENTRIES_PER_CALL // self.features.shape[1]
+        return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 def _transposed(X: Floats) -> Floats:
-    features, size = np.empty(X.shape[::-1]), 1 + ENTRIES_PER_CALL // X.shape[1]
-    for start in range(0, len(X), size):
-        _transpose(read_only(np.ascontiguousarray(X[start : start + size])), start, features)
+    if X.flags.f_contiguous:
+        return X.T.copy()
+    features, height = np.empty(X.shape[::-1]), max(_TILE, _TILE**2 // X.shape[1])
+    for top in range(0, len(X), height):
+        for left in range(0, X.shape[1], _TILE):
+            rows, columns = slice(top, top + height), slice(left, left + _TILE)
+            features[columns, rows] = X[rows, columns].T
     return features
 
 
 @vector_kernel
-def _transpose(rows: Floats, first: int, features: Floats) -> None:
-    for top in range(0, len(rows), _TILE):
-        for j in range(len(features)):
-            for i in range(top, min(top + _TILE, len(rows))):
-                features[j, first + i] = rows[i, j]
+def _moments(
+    features: Floats, weights: Floats, sample: int, means: Floats, variances: Floats
+) -> None:
+    """The mean is summed about one `sample`'s value, so that a constant's is exact."""
+    for j in range(len(features)):
+        origin, total = features[j, sample], 0.0
+        for i in range(len(weights)):
+            total += weights[i] * (features[j, i] - origin)
+        mean, total = origin + total, 0.0
+        for i in range(len(weights)):
+            total += weights[i] * (features[j, i] - mean) ** 2
+        means[j], variances[j] = mean, total
 
 
 @vector_kernel
-def centre_rows(
-    rows: Floats, weights: Floats, centre: bool, centres: Floats, norms: Floats
-) -> None:
-    """Take out each row's mean if `centre`, and find its norm. A constant becomes exactly zero."""
-    for j in range(len(rows)):
-        row, total = rows[j], 0.0
-        if centre:
-            for i in range(len(row)):
-                total += weights[i] * (row[i] - row[0])
-            centres[j] = row[0] + total
-            row -= centres[j]
-        total = 0.0
-        for i in range(len(row)):
-            total += weights[i] * row[i] * row[i]
-        norms[j] = np.sqrt(total)
+def _gather(features: Floats, columns: Ints, rows: Ints, factors: Floats, block: Floats) -> None:
+    for e in range(len(columns)):
+        j, factor = np.uint64(columns[e]), factors[e]
+        for i in range(len(rows)):
+            block[e, i] = factor * features[j, np.uint64(rows[i])]
 
 
 @vector_kernel
-def _add_columns(
-    features: Floats, outputs: Ints, columns: Ints, coef: Floats, scores: Floats
-) -> None:
-    for e in range(len(coef)):
-        row, own, value = features[columns[e]], scores[outputs[e]], coef[e]
-        if value != 0:
-            for i in range(len(row)):
-                own[i] += value * row[i]
-
-
-@vector_kernel
-def _dot_columns(
-    features: Floats, outputs: Ints, columns: Ints, values: Floats, products: Floats
-) -> None:
-    for e in range(len(products)):
-        row, own, total = features[columns[e]], values[outputs[e]], 0.0
-        for i in range(len(row)):
-            total += row[i] * own[i]
-        products[e] = total
-
-
-@vector_kernel
-def _square_columns(
-    features: Floats, outputs: Ints, columns: Ints, weights: Floats, squares: Floats
-) -> None:
-    for e in range(len(squares)):
-        row, own, total = features[columns[e]], weights[outputs[e]], 0.0
-        for i in range(len(row)):
-            total += row[i] * row[i] * own[i]
-        squares[e] = total
+def _multiply(features: Floats, first: int, last: int, values: Floats, products: Floats) -> None:
+    """Four features at a time stay in the cache while each row of `values` passes them."""
+    for start in range(first, last, 4):
+        j = max(min(start, len(features) - 4), 0)  # The last four may overlap those before.
+        for k in range(len(values)):
+            a = b = c = d = 0.0
+            for i in range(values.shape[1]):
+                a += features[j, i] * values[k, i]
+                b += features[j + 1, i] * values[k, i]
+                c += features[j + 2, i] * values[k, i]
+                d += features[j + 3, i] * values[k, i]
+            products[k, j], products[k, j + 1], products[k, j + 2], products[k, j + 3] = a, b, c, d

@@ -7,9 +7,10 @@ import numpy as np
 from scipy import linalg, optimize
 
 from fastpath._pathcoding.flow.network import Network, subnetwork
+from fastpath._pathcoding.solvers.features import Features
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
 from fastpath._pathcoding.solvers.phi.toggles import Links, Tableau, Trial, descend, fill_distances
-from fastpath._pathcoding.solvers.refit import damped_cholesky
+from fastpath._pathcoding.solvers.refit import damped_cholesky, hessian_of
 from fastpath._pathcoding.solvers.smooth import Expansion
 from fastpath._shared.arrays import Bools, Floats, Ints
 
@@ -35,7 +36,12 @@ class Exchange:
     """
 
     def __init__(
-        self, model: Expansion, penalty: GraphPenalty, alpha: float, nodes: Ints, diagonal: Floats
+        self,
+        model: Expansion[Features],
+        penalty: GraphPenalty,
+        alpha: float,
+        nodes: Ints,
+        diagonal: Floats,
     ) -> None:
         self._nodes, self._positive, size = nodes, penalty.positive, len(nodes)
         self._tableau = _tableau(model, nodes, diagonal)
@@ -119,9 +125,10 @@ class Exchange:
         before[heads], after[tails] = tails, heads
 
 
-def _tableau(model: Expansion, nodes: Ints, diagonal: Floats) -> Tableau:
+def _tableau(model: Expansion[Features], nodes: Ints, diagonal: Floats) -> Tableau:
     """Sweep the Hessian of `nodes` on all of the model's support at once."""
-    hessian, w = model.hessian(nodes), model.point.w[nodes]
+    part = model.on(nodes)
+    hessian, w = hessian_of(part), part.point.w
     # Unlike the block, `diagonal` has a floor where the covariates explain a feature.
     scales = np.sqrt(np.maximum(hessian.diagonal(), diagonal))
     scales[scales == 0] = 1.0

@@ -1,18 +1,17 @@
 """A support with its best coefficients, and the descent from one such fit to a better one."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from fastpath._pathcoding.dag import DAG
-from fastpath._pathcoding.flow.linear import cheapest_cover, flow_cost
-from fastpath._pathcoding.penalty import PathPenalty
 from fastpath._pathcoding.solvers.convex import ConvexSolver
+from fastpath._pathcoding.solvers.features import Features
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
+from fastpath._pathcoding.solvers.in_step import alone
 from fastpath._pathcoding.solvers.phi.proposals import proposals
-from fastpath._pathcoding.solvers.refit import MAX_NEWTON_NODES, refit, scaled_factor
+from fastpath._pathcoding.solvers.refit import MAX_FACTORISED, refit, scaled_factor
 from fastpath._pathcoding.solvers.smooth import Expansion, Point, Smooth
 from fastpath._shared.arrays import Ints
 
@@ -50,34 +49,32 @@ def best_fit(fits: Iterable[Fit], alpha: float) -> Fit:
 class Fitter:
     """Makes and improves the fits of one problem. It remembers nothing."""
 
-    smooth: Smooth
+    smooth: Smooth[Features]
     penalty: GraphPenalty
     max_iter: int
 
     def phi(self, nodes: Ints) -> float:
         """Return the cost of the cheapest paths that cover `nodes`."""
-        network, demand = self.penalty.network, np.zeros(len(self.penalty.free))
+        demand = np.zeros(len(self.penalty.free))
         demand[nodes] = 1.0
-        return flow_cost(network, cheapest_cover(network, demand))
+        return self.penalty.psi(demand)
 
     def fit(self, start: Point, nodes: Ints, penalty_term: float = 0.0) -> Fit:
         """Refit on `nodes`, to a precision that is relative to the value plus `penalty_term`."""
-        model = refit(self.smooth, start, nodes, self.penalty.positive, penalty_term)
-        return Fit(model.point, model.value, self.phi(np.flatnonzero(model.point.w)))
+        point = refit(self.smooth, start, nodes, self.penalty.positive, penalty_term)
+        return Fit(point, self.smooth.value(point), self.phi(np.flatnonzero(point.w)))
 
     def polished(self, fit: Fit, tol: float) -> Fit:
         """Refit by psi's solver, which resolves columns that are too alike for a Gram matrix."""
         smooth, nodes, (w, b, z) = self.smooth, fit.support, fit.point
-        if not 1 < len(nodes) <= MAX_NEWTON_NODES or fit.smooth_value <= smooth.resolution:
+        if not 1 < len(nodes) <= MAX_FACTORISED or fit.smooth_value <= smooth.resolution:
             return fit
-        if scaled_factor(Expansion(smooth, fit.point), nodes)[0].diagonal().min() > TRUSTED_PIVOT:
+        model = Expansion(smooth.on(nodes), Point(w[nodes], b, z))
+        if scaled_factor(model)[0].diagonal().min() > TRUSTED_PIVOT:
             return fit
-        lasso = PathPenalty(DAG.from_edges([], len(nodes)))
-        no_arcs = GraphPenalty(lasso, 1, self.penalty.positive)
-        on_support = replace(smooth, entries=smooth.entries.at(nodes))
-        solver = ConvexSolver(on_support, no_arcs, tol, self.max_iter)
-        solver.restart(Point(w[nodes], b, z))
-        found, w = solver.solve(0.0).point, w.copy()
+        no_arcs = GraphPenalty.without_arcs(np.ones(len(nodes)), self.penalty.positive)
+        solver = ConvexSolver(model.smooth, no_arcs, tol, self.max_iter)
+        found, w = alone(solver.run(0.0, solver.start_at(model.point))).iterate.point, w.copy()
         w[nodes] = found.w
         point = found._replace(w=w)
         if not (value := smooth.value(point)) < fit.smooth_value:

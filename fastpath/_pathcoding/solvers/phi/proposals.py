@@ -8,11 +8,13 @@ import numpy as np
 from fastpath._pathcoding.flow.linear import cheapest_cover
 from fastpath._pathcoding.flow.longest_paths import best_profit_through
 from fastpath._pathcoding.flow.prox import in_cost_units
+from fastpath._pathcoding.solvers.features import Features
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
 from fastpath._pathcoding.solvers.phi.exchange import Exchange, whitener
 from fastpath._pathcoding.solvers.phi.toggles import MIN_PIVOT
 from fastpath._pathcoding.solvers.smooth import Expansion
 from fastpath._shared.arrays import Bools, Floats, Ints
+from fastpath._shared.design.columns import as_array
 
 MAX_MEMBERS = 600  # Of an exchange, whose tableau takes time cubic in their number.
 # Up to this size a support is searched closely. Most larger ones fit noise, at the end of a path,
@@ -33,15 +35,20 @@ def largest(values: Floats, count: int) -> Ints:
     )
 
 
-def entry_gains(model: Expansion, penalty: GraphPenalty, curvatures: Floats) -> Floats:
+def entry_gains(model: Expansion[Features], penalty: GraphPenalty, curvatures: Floats) -> Floats:
     """Return what a Newton step on each node would win, given the curvature along it."""
-    pulls = penalty.pulls(model.gradient)
-    useful = (pulls > SIGNIFICANT * model.noise(np.arange(len(pulls)))) & (curvatures > 0)
+    pulls = penalty.gains(model.gradient)
+    useful = (pulls > SIGNIFICANT * model.noise) & (curvatures > 0)
     return np.divide(0.5 * pulls**2, curvatures, out=np.zeros_like(pulls), where=useful)
 
 
 def proposals(
-    model: Expansion, penalty: GraphPenalty, alpha: float, negligible: float, *, kicks: bool
+    model: Expansion[Features],
+    penalty: GraphPenalty,
+    alpha: float,
+    negligible: float,
+    *,
+    kicks: bool,
 ) -> Iterator[Ints]:
     """Yield supports that may be better than the model's, the most promising first."""
     diagonal, size = model.diagonal(), int(np.count_nonzero(model.point.w))
@@ -59,7 +66,7 @@ def proposals(
 
 
 def _proximal_steps(
-    model: Expansion, penalty: GraphPenalty, alpha: float, curvatures: Floats
+    model: Expansion[Features], penalty: GraphPenalty, alpha: float, curvatures: Floats
 ) -> Iterator[Ints]:
     """Yield the exact prox on the whole graph, with ever shorter steps until it changes nothing."""
     w = model.point.w
@@ -71,7 +78,9 @@ def _proximal_steps(
         yield nodes
 
 
-def _working_set(model: Expansion, penalty: GraphPenalty, alpha: float, diagonal: Floats) -> Ints:
+def _working_set(
+    model: Expansion[Features], penalty: GraphPenalty, alpha: float, diagonal: Floats
+) -> Ints:
     """Return the nodes on the support's paths, and those most likely to join or to replace one."""
     w, network = model.point.w, penalty.network
     members: Bools = w != 0
@@ -91,8 +100,25 @@ def _working_set(model: Expansion, penalty: GraphPenalty, alpha: float, diagonal
     return np.flatnonzero(chosen)
 
 
+def _hessian_rows(model: Expansion[Features], nodes: Ints) -> Floats:
+    """Return these rows of the Hessian, by one pass over X."""
+    features, hessian, chosen = (
+        model.smooth.features,
+        model.hessian,
+        model.smooth.features.on(nodes),
+    )
+    bends = np.zeros((len(nodes), *model.dual.shape))
+    for output, (part, block) in enumerate(zip(chosen.parts, chosen.blocks, strict=True)):
+        bends[part, output] = as_array(block)
+    bends = np.array([hessian.reduced(hessian.curvature.times(scores))[0] for scores in bends])
+    products = features.design.transposed_times(np.concatenate(bends))
+    rows = np.array([features.of_coef(own) for own in np.split(products, len(nodes))])
+    rows[np.arange(len(nodes)), nodes] += model.smooth.l2
+    return rows
+
+
 def _joint_gains(
-    model: Expansion, penalty: GraphPenalty, diagonal: Floats
+    model: Expansion[Features], penalty: GraphPenalty, diagonal: Floats
 ) -> tuple[Floats, Floats]:
     """Return each node's gain beside the refitted members, and in place of the best one to lose."""
     w, members = model.point.w, np.flatnonzero(model.point.w)
@@ -102,7 +128,7 @@ def _joint_gains(
     ):
         gains = entry_gains(model, penalty, diagonal)
         return gains, gains
-    rows, scales = model.hessian_rows(members), np.sqrt(diagonal[members])
+    rows, scales = _hessian_rows(model, members), np.sqrt(diagonal[members])
     white = whitener(rows[:, members] / np.outer(scales, scales)) / scales
     explained = white @ rows
     left = np.maximum(diagonal - np.einsum("ij,ij->j", explained, explained), MIN_PIVOT * diagonal)
@@ -114,6 +140,6 @@ def _joint_gains(
     # Each member alone supplies one direction. Dropping it hands that back to the other nodes.
     spreads = np.linalg.norm(white, axis=0)
     returned, lost = (white / spreads).T @ explained[:, near], (w[members] / spreads)[:, None]
-    pulls, swap_gains = penalty.pulls(model.gradient[near] - lost * returned), gains.copy()
+    pulls, swap_gains = penalty.gains(model.gradient[near] - lost * returned), gains.copy()
     swap_gains[near] = 0.5 * (pulls**2 / (left[near] + returned**2) - lost**2).max(axis=0)
     return gains, swap_gains

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastpath._pathcoding.solvers.features import Features
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
-from fastpath._pathcoding.solvers.iterate import Iterate
 from fastpath._pathcoding.solvers.phi.fits import PROGRESS, Fit, Fitter, best_fit
 from fastpath._pathcoding.solvers.phi.proposals import MAX_KICKED_MEMBERS
 from fastpath._pathcoding.solvers.phi.starts import PsiPath, Singles
-from fastpath._pathcoding.solvers.smooth import Expansion, Point, Smooth
+from fastpath._pathcoding.solvers.smooth import Point, Smooth
 
 RUNG_RATIO = 0.6  # Wider steps miss supports, and take no less time: each search is longer.
 MAX_RUNGS = 40  # Down to 2e-9 of the first.
@@ -32,37 +32,29 @@ class _Rung(NamedTuple):
 class LocalSearch:
     """Looks for the minimum of `smooth + alpha*phi(w)`."""
 
-    def __init__(self, smooth: Smooth, penalty: GraphPenalty, tol: float, max_iter: int) -> None:
+    def __init__(
+        self, smooth: Smooth[Features], penalty: GraphPenalty, tol: float, max_iter: int
+    ) -> None:
         self.smooth, self._tol, self._fitter = smooth, tol, Fitter(smooth, penalty, max_iter)
         self._base = self._fitter.fit(smooth.origin(), np.flatnonzero(penalty.free))
         self._singles = Singles(self._fitter, self._base)
-        self._warm: Fit | None = None
-        self.model = Expansion(smooth, self._base.point)
 
     def alpha_max(self) -> float:
         """Return the largest gain for its cost of any support found: above it, none pays."""
         return self._ladder[0].alpha
 
-    def restart(self, point: Point) -> None:
-        """Leave the ladder: search from `point`, and after that from each last solution."""
-        self._warm = self._fitter.fit(point, np.flatnonzero(point.w))
-
-    def solve(self, alpha: float) -> Iterate:
-        """Return the best fit found at `alpha`. It has no gap."""
+    def solve(self, alpha: float, start: Point | None) -> Fit:
+        """Return the best fit found at `alpha`: from `start` if there is one, else the ladder."""
         fitter = self._fitter
         if alpha == 0:
             fit = self._full
-        elif self._warm:
-            starts = [self._warm, self._base, *self._singles.best_at(alpha)]
-            fit = self._warm = fitter.descend(best_fit(starts, alpha), alpha)
+        elif start:
+            warm = fitter.fit(start, np.flatnonzero(start.w))
+            starts = [warm, self._base, *self._singles.best_at(alpha)]
+            fit = fitter.descend(best_fit(starts, alpha), alpha)
         else:
             fit = self._from_ladder(alpha)
-        fit = fitter.polished(fit, self._tol)
-        return Iterate(fit.point, fit.objective(alpha), np.nan, fit.n_iter, fit.converged)
-
-    def settle(self, iterate: Iterate, alpha: float) -> Iterate:
-        """Return the iterate, whose objective is exact already."""
-        return iterate
+        return fitter.polished(fit, self._tol)
 
     @cached_property
     def _psi(self) -> PsiPath:

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fastpath._pathcoding.solvers.convex import ConvexSolver
+from fastpath._pathcoding.solvers.convex import ConvexSolver, Progress
+from fastpath._pathcoding.solvers.in_step import alone
 from fastpath._pathcoding.solvers.phi.fits import Fit, Fitter
 from fastpath._pathcoding.solvers.phi.proposals import entry_gains, largest
 from fastpath._pathcoding.solvers.smooth import Expansion, Point
@@ -54,7 +55,11 @@ class _Step:
 
     fitter: Fitter
     alpha: float
-    point: Point
+    progress: Progress
+
+    @property
+    def point(self) -> Point:
+        return self.progress.iterate.point
 
     @cached_property
     def phi(self) -> float:
@@ -70,10 +75,12 @@ class PsiPath:
 
     def __init__(self, fitter: Fitter, tol: float) -> None:
         self._fitter, self._tol = fitter, tol
-        self._solver = ConvexSolver(fitter.smooth, fitter.penalty, ROUGH_TOL, ROUGH_ITERATIONS)
-        top = self._solver.alpha_max()
-        self._curvatures = self._solver.model.diagonal()
-        self._steps = [_Step(fitter, top, self._solver.model.point)]
+        self._solver = ConvexSolver(
+            fitter.smooth, fitter.penalty, ROUGH_TOL, ROUGH_ITERATIONS, True
+        )
+        top = self._solver.null_fit
+        self._curvatures = Expansion(fitter.smooth, top.iterate.point).diagonal()
+        self._steps = [_Step(fitter, top.alpha, top)]
 
     def thresholded(self, alpha: float, budget: float) -> Fit:
         """Return the paths that phi's prox keeps of a solution with many more nodes.
@@ -95,8 +102,7 @@ class PsiPath:
         if not above or above[-1].phi > budget or above[-1].point.w.all():
             return []
         solver = ConvexSolver(fitter.smooth, fitter.penalty, self._tol, fitter.max_iter)
-        solver.restart(above[-1].point)
-        step = _Step(fitter, alpha, solver.solve(alpha).point)
+        step = _Step(fitter, alpha, alone(solver.run(alpha, above[-1].progress)))
         return [step.refitted] if step.phi <= budget else []
 
     def _until(self, budget: float) -> list[_Step]:
@@ -107,5 +113,6 @@ class PsiPath:
                 return steps[:count]
             if count == len(steps):
                 alpha = PSI_RATIO * last.alpha
-                steps.append(_Step(self._fitter, alpha, self._solver.solve(alpha).point))
+                found = alone(self._solver.run(alpha, last.progress))
+                steps.append(_Step(self._fitter, alpha, found))
         return steps

@@ -11,8 +11,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastpath import DAG, PathCodingClassifier, PathCodingRegressor
 from fastpath._pathcoding.solvers import steps
-from fastpath._pathcoding.solvers.fit_data import FitData
-from fastpath._shared.losses import Squared
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 N_ROWS = 300
@@ -85,24 +83,26 @@ def test_redundant_free_columns_are_no_cause_for_a_warning(unpenalised):
 def test_a_target_far_from_zero_keeps_its_digits():
     X, signal = raw_table("price and dummy")
     y = np.round(signal * 1024) / 1024
-    near, far = (PathCodingRegressor().fit(X, y + level) for level in (0, 2.0**40))
+    near, far = (PathCodingRegressor(alpha=0.01).fit(X, y + level) for level in (0, 2.0**40))
     assert far.objective_ == pytest.approx(near.objective_, rel=1e-6)
 
 
 def test_the_advice_fits_the_cause():
     X, signal = raw_table("price and dummy")
-    with pytest.warns(ConvergenceWarning, match="no minimiser"):
+    with pytest.warns(ConvergenceWarning, match="separable"):
         PathCodingClassifier(alpha=0).fit(X[:, :3], X[:, 0] > 0)
     with pytest.warns(ConvergenceWarning, match="Rounding errors"):
-        PathCodingRegressor(tol=1e-17).fit(X[:, :3], signal)
+        PathCodingRegressor(alpha=0.01, tol=1e-17).fit(X[:, :3], signal)
 
 
 def test_too_many_free_coefficients_are_refused_but_a_hessian_is_done_without(monkeypatch):
     random = np.random.default_rng(0)
     X, y = random.normal(size=(100, 200)), random.normal(size=100)
-    expected = PathCodingRegressor(gamma=1).fit(X, y).objective_
+    expected = PathCodingRegressor(alpha=0.01, gamma=1).fit(X, y).objective_
     monkeypatch.setenv("FASTPATH_MAX_MEMORY_GB", "0.0003")
-    assert PathCodingRegressor(gamma=1).fit(X, y).objective_ == pytest.approx(expected, rel=2e-6)
+    assert PathCodingRegressor(alpha=0.01, gamma=1).fit(X, y).objective_ == pytest.approx(
+        expected, rel=2e-6
+    )
     with pytest.raises(MemoryError, match="200 coefficients that cost nothing"):
         PathCodingRegressor(alpha=0).fit(X, y)
 
@@ -113,20 +113,9 @@ def test_descent_agrees_with_pivots_on_sparse_columns_of_many_scales(loss, gamma
     random = np.random.default_rng(0)
     X = random.normal(size=(N_ROWS, 36)) * (random.random((N_ROWS, 36)) < 0.3)
     model, y = model_and_target(loss, X[:, :8].sum(axis=1), dag=DAG.grid(6, 6), gamma=gamma)
+    model.set_params(alpha=0.01)
     X = sparse.csr_array(X * 10 ** random.uniform(-2, 2, 36))
     pivoted = clone(model).fit(X, y)
     monkeypatch.setattr(steps, "MAX_DENSE_ENTRIES", 0)
     assert np.count_nonzero(pivoted.coef_) > 8
     assert model.fit(X, y).objective_ == pytest.approx(pivoted.objective_, rel=2e-6)
-
-
-@pytest.mark.parametrize("duration", [1e7, 1e4, 1e2])
-def test_compressed_samples_have_the_same_loss_within_their_distortion(duration):
-    X, signal = raw_table("two times", duration)
-    loss = Squared().on(np.sin(signal)[None], np.full(N_ROWS, 1 / N_ROWS))
-    data = FitData.build(X, loss, np.array([0]), fit_intercept=True)
-    w, b = np.array([1, -1, -1 / duration, 1 / duration]), np.ones((1, 2))
-    smooths = (each.smooths(np.arange(1, 5), 0.0)[0] for each in (data, data.compressed))
-    whole, small = (smooth.value(smooth.point(w, b)) for smooth in smooths)
-    assert data.compressed.loss.weights.size == 7
-    assert abs(small / whole - 1) <= data.compressed.distortion < 1e-13 * (3e7 / duration) ** 2

@@ -62,7 +62,7 @@ def test_it_never_loses_to_psi_refitted():
 @pytest.mark.parametrize("kind", [PathCodingRegressor, PathCodingClassifier])
 def test_a_fit_is_the_same_alone_and_on_a_path(kind):
     X, y = bands(2, n_rows=30)
-    y = y + 2 * np.sin(np.arange(30))
+    X, y = X / X.std(axis=0), y + 2 * np.sin(np.arange(30))
     y = y > 0 if kind is PathCodingClassifier else y
     model = kind(CHAIN, convex=False, l2=1e-4)
     path = model.fit_path(X, y, alphas=6, eps=0.05)

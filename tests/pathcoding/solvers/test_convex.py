@@ -10,7 +10,7 @@ from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
 from fastpath import DAG, PathCodingClassifier, PathCodingRegressor, PathPenalty
-from fastpath._pathcoding.solvers import hessian, refit, steps
+from fastpath._pathcoding.solvers import features, refit, steps
 from validation import verify
 from validation.catalogue.pathcoding import PathFit
 
@@ -56,14 +56,14 @@ def test_psi_agrees_with_the_oracle(loss, options):
 @pytest.mark.parametrize("is_convex", [True, False])
 def test_the_methods_for_large_supports_agree_too(is_convex, loss, options, monkeypatch):
     monkeypatch.setattr(steps, "MAX_DENSE_ENTRIES", 0)
-    monkeypatch.setattr(refit, "MAX_NEWTON_NODES", 1)
+    monkeypatch.setattr(refit, "MAX_FACTORISED", 1)
     settings = {"l2": 0.01, "n_nodes": 15, "strength": 0.1} | LOSSES[loss] | OPTIONS[options]
     assert_verified(PathFit(convex=is_convex, **settings))
 
 
 @pytest.mark.parametrize("loss", [LOSSES["multinomial"], {"loss": "cox"}], ids=["classes", "cox"])
 def test_the_sparse_hessian_of_coupled_scores_agrees_too(loss, monkeypatch):
-    monkeypatch.setattr(hessian, "MAX_DENSIFIED", 0)
+    monkeypatch.setattr(features, "MAX_DENSIFIED", 0)
     assert_verified(PathFit(**loss, **OPTIONS["everything"]))
 
 
@@ -142,7 +142,7 @@ def test_a_path_holds_the_fits_at_its_alphas(loss):
 def test_stopping_short_warns(chain, is_convex):
     dag, X, y = chain
     with pytest.warns(ConvergenceWarning, match="max_iter"):
-        PathCodingRegressor(dag, 0.001, convex=is_convex, max_iter=1).fit(X, y)
+        PathCodingClassifier(dag, 0.001, convex=is_convex, max_iter=1).fit(X, y > 5)
 
 
 def test_a_warm_start_at_the_solution_has_nothing_to_do(chain):

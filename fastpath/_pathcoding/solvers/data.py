@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
+from fastpath._pathcoding.solvers.features import Features
 from fastpath._pathcoding.solvers.memory import has_room
 from fastpath._pathcoding.solvers.smooth import ROUNDING, Smooth
-from fastpath._shared.arrays import EPSILON, Floats, Ints, Matrix
-from fastpath._shared.design.columns import ColumnDesign, Entries
-from fastpath._shared.design.dense import DenseDesign, centre_rows
+from fastpath._shared.arrays import EPSILON, Floats, Ints
+from fastpath._shared.design.columns import ColumnDesign, as_array
+from fastpath._shared.design.dense import DenseStore
 from fastpath._shared.design.span import Span
-from fastpath._shared.design.sparse import SparseDesign
 from fastpath._shared.losses import Loss
 
 _TALL = 4  # Stored numbers of X for each entry of its Gram matrix, above which to compress.
@@ -33,51 +33,55 @@ class FitData:
     distortion: float = 0.0
 
     @classmethod
-    def build(cls, X: Matrix, loss: Loss, covariates: Ints, fit_intercept: bool) -> "FitData":
-        """Arrange X, with one copy of it and no change to it."""
+    def build(
+        cls, design: ColumnDesign, loss: Loss, covariates: Ints, fit_intercept: bool
+    ) -> "FitData":
+        """Find a basis for what is not penalised."""
         weights, levels = loss.weights, np.zeros(loss.n_outputs)
-        design = (SparseDesign if sparse.issparse(X) else DenseDesign)(X, weights, fit_intercept)
-        span = Span.of_basis(np.ones((int(fit_intercept), len(weights))), weights).extended(
-            design.dense(covariates), design.norms[covariates], design.raw_norms(covariates)
-        )
-        if fit_intercept and loss.is_quadratic:  # A target far from zero keeps its digits too.
-            targets = loss.targets.copy()
-            centre_rows(targets, weights, True, levels, np.empty_like(levels))
-            loss = replace(loss, targets=targets)
+        span = Span.of_basis(np.ones((int(fit_intercept), len(weights))), weights)
+        if len(covariates):
+            sizes = design.norms[covariates], design.raw_norms(covariates)
+            span = span.extended(as_array(design.take(covariates)), *sizes)
+        if fit_intercept and loss.is_half_square:  # A target far from zero keeps its digits too.
+            levels = loss.null_scores()
+            loss = replace(loss, targets=loss.targets - levels[:, None])
         null_b = np.zeros((loss.n_outputs, len(span.basis)))
         if fit_intercept:
             null_b[:, 0] = loss.null_scores()
         return cls(design, span, covariates, loss, levels, null_b)
 
-    def smooths(self, columns: Ints, l2: float) -> list[Smooth]:
+    def smooths(self, columns: Ints, l2: float) -> list[Smooth[Features]]:
         """Return a smooth part on these columns for each loss that can be fitted by itself."""
         losses, smooths = self.loss.separate(), []
-        n_outputs = losses[0].n_outputs
-        entries = Entries(
-            np.repeat(np.arange(n_outputs), len(columns)), np.tile(columns, n_outputs)
-        )
+        bounds = [k * len(columns) for k in range(losses[0].n_outputs + 1)]
+        features = Features(self.design, np.tile(columns, len(bounds) - 1), bounds)
         parts = (np.split(rows, len(losses)) for rows in (self.null_b, self.levels))
         for loss, b, levels in zip(losses, *parts, strict=True):
             z = b @ self.span.basis
-            sizes = np.abs(loss.shifted(z) + levels[:, None]) + (not loss.is_quadratic)
+            sizes = np.abs(loss.shifted(z) + levels[:, None]) + (not loss.is_half_square)
             squares = 2 * loss.value(z) + np.vdot(loss.curvature(z).diagonal, sizes**2)
             resolution = _EXACT_FIT**2 * float(squares)
-            smooths.append(
-                Smooth(self.design, self.span, loss, l2, entries, b, resolution, self.distortion)
-            )
+            smooths.append(Smooth(features, self.span, loss, l2, b, resolution, self.distortion))
         return smooths
 
-    def forget_products(self) -> None:
-        """Drop the Gram blocks of earlier fits, whose rounding depends on the order of those."""
-        for data in filter(None, (self, vars(self).get("compressed"))):
-            vars(data.design).pop("gram", None)
+    def to_user(self, coef: Floats, b: Floats) -> tuple[Floats, Floats]:
+        """Fill in the covariates, and return `coef` in X's units with the intercepts."""
+        free = b.dot(self.span.mixing)
+        n_constants = free.shape[1] - len(self.covariates)
+        coef[:, self.covariates] = free[:, n_constants:]
+        intercept = self.levels + free[:, :n_constants].sum(axis=1) - coef.dot(self.design.centres)
+        return coef * self.design.factors, intercept
 
-    def to_user(self, columns: Ints, w: Floats, b: Floats) -> tuple[Floats, Floats]:
-        """Return coefficients in the order of X's columns, and intercepts; one row an output."""
-        coef, free = np.zeros((len(b), len(self.design.centres))), b @ self.span.mixing
-        constant, coef[:, self.covariates] = np.hsplit(free, [free.shape[1] - len(self.covariates)])
-        coef[:, columns] = w.reshape(len(b), -1)
-        return coef, self.levels + constant.sum(axis=1) - coef @ self.design.centres
+    def from_user(self, columns: Ints, coef: Floats, intercept: Floats) -> tuple[Floats, Floats]:
+        """Return the w on these columns, and the b, of the coefficients that a user sees."""
+        design, coef = self.design, coef * self.design.scale
+        constants = intercept - self.levels + coef @ design.centres
+        z = coef[:, self.covariates] @ as_array(design.take(self.covariates)) + constants[:, None]
+        return coef[:, columns], self.span.coordinates(z)
+
+    def sizes(self, coef: Floats, columns: Ints) -> Floats:
+        """Return the size that a penalty sees in each of these columns, summed over the outputs."""
+        return np.abs(coef[:, columns]).sum(axis=0) * self.design.scale[columns]
 
     @cached_property
     def compressed(self) -> "FitData | None":
@@ -90,14 +94,13 @@ class FitData:
         design, loss, basis = self.design, self.loss, self.span.basis
         live = np.setdiff1d(np.flatnonzero(design.norms), self.covariates)
         size = len(live) + len(basis) + loss.n_outputs
-        if size > _MAX_COMPRESSED or self.span.doubts:
-            return None
-        if not has_room(size**2) or design.lengths.sum() < _TALL * size * len(design.norms):
+        is_tall = design.store.features.size >= _TALL * size * len(design.norms)
+        if size > _MAX_COMPRESSED or self.span.doubts or not is_tall or not has_room(size**2):
             return None
         targets = loss.targets - loss.shifted(np.zeros(1))
         others = np.vstack([basis, targets])
         cross = design.transposed_times(others * loss.weights)[:, live]
-        inner = design.products(live, live, design.weights)
+        inner = design.gram()[np.ix_(live, live)]
         gram = np.block([[inner, cross.T], [cross, (others * loss.weights) @ others.T]])
         scales = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
         factor, failed = linalg.lapack.dpotrf(gram / scales / scales[:, None])
@@ -108,7 +111,7 @@ class FitData:
         rows, weights = factor.T * (np.sqrt(size) * scales[:, None]), np.full(size, 1 / size)
         features = np.zeros((len(design.norms), size))
         features[live], basis, targets = np.split(rows, [len(live), size - len(targets)])
-        small = DenseDesign(features.T, weights, centre=False)
+        small = ColumnDesign(DenseStore(features.T), weights)
         small.centres = design.centres
         return replace(
             self,

@@ -1,1 +1,0 @@
-from fastpath._pathcoding.dag.signals import Signals, read_signals  # noqa: F401
