@@ -56,9 +56,9 @@ def test_the_default_search_prefers_paths_to_the_lasso():
     model = PathCodingRegressorCV(CHAIN).fit(X, Y)
     assert model.gamma_ >= 4
     assert model.coef_[20:30].all()
-    assert model.cv_loss_.shape == (5, 30, 5)
+    assert model.cv_loss_.shape == (*model.alphas_.shape, 5)
     assert model.alphas_[:, 0] == pytest.approx(
-        [PathCodingRegressor(CHAIN, gamma=gamma).alpha_max(X, Y) for gamma in model.gammas_]
+        [model.best_estimator_.set_params(gamma=g).alpha_max(X, Y) for g in model.gammas_]
     )
     assert verify(model, X, Y).ok
 
@@ -114,13 +114,13 @@ def test_verbose_shows_progress(capsys):
     PathCodingRegressorCV(CHAIN, alphas=2, gammas=4, verbose=1).fit(X, Y)
     StabilitySelection(PathCodingRegressor(CHAIN, 0.5), n_resamples=3, verbose=1).fit(X, Y)
     printed = capsys.readouterr().err
-    assert "5/5" in printed
-    assert "3/3" in printed
+    assert "Cross-validating" in printed
+    assert "Resampling" in printed
 
 
 def test_stability_selection_keeps_the_true_path():
     selector = StabilitySelection(
-        PathCodingRegressor(CHAIN, 0.35, 4), n_resamples=20, threshold=0.7
+        PathCodingRegressor(CHAIN, 0.35, 4), n_resamples=20, threshold=0.7, max_false=None
     )
     kept = make_pipeline(StandardScaler(), selector).fit_transform(X, Y)
     assert set(range(21, 29)) <= set(selector.get_support(indices=True)) <= set(range(18, 32))

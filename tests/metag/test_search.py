@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.compose import make_column_transformer
+from sklearn.linear_model import RidgeCV
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastpath import MeTaGClassifier, MeTaGClassifierCV, MeTaGRegressor, MeTaGRegressorCV
-from fastpath._shared.inputs.tasks import read_tasks
-from fastpath._shared.selection.folds import Samples, make_folds
 from validation import verify
 from validation.datasets import draw_rows
 
@@ -41,9 +41,9 @@ def test_scikit_learn_checks(estimator, check):
 
 def test_the_default_search_beats_both_ends_of_its_grid():
     model = MeTaGRegressorCV().fit(X, Y, TASKS)
-    assert model.alphas_[0] == MeTaGRegressor().alpha_max(X, Y, TASKS)
-    assert model.cv_loss_.shape == (30, 5)
-    ends = [MeTaGRegressor(alpha).fit(X, Y, TASKS) for alpha in model.alphas_[[0, -1]]]
+    assert model.alphas_[0] == pytest.approx(model.best_estimator_.alpha_max(X, Y, TASKS))
+    assert model.cv_loss_.shape == (len(model.alphas_), 5)
+    ends = [MeTaGRegressor(alpha).fit(X, Y, TASKS) for alpha in (1e6, 0)]
     ours, *theirs = (np.linalg.norm(each.coef_ - COEF) for each in (model, *ends))
     assert ours < min(theirs)
     assert verify(model, X, Y, TASKS).ok
@@ -80,18 +80,6 @@ def test_task_column_travels_through_pipelines():
     assert_allclose(predicted[test], by_hand.predict(X[test], TASKS[test]), atol=1e-6)
 
 
-def test_folds_are_stratified_and_keep_rare_rows_in_training():
-    y, tasks = (np.arange(180) % 3 == 0) & (TASKS > 0), TASKS.copy()
-    y[1], tasks[0] = True, 9  # A class and a task of one row each.
-    given = read_tasks(X, y, tasks, None, task_column=None, kind="classes")
-    folds, data = make_folds(5, Samples.of_tasks(given, y, None), 0), given.data
-    times_held_out = np.bincount(data.positions[np.concatenate([fold.test for fold in folds])])
-    assert times_held_out.tolist() == [0, 0] + [1] * 178
-    for _, test in folds:
-        rows = data.positions[test]
-        assert np.bincount(tasks[rows], y[rows]).tolist() == [0, 2, 2, 2, 2, 2]
-
-
 def test_no_row_to_hold_out_is_an_error():
     with pytest.raises(ValueError, match="no row to hold out"):
         MeTaGRegressorCV().fit(X[:5], Y[:5], np.arange(5))
@@ -101,7 +89,7 @@ def test_no_row_to_hold_out_is_an_error():
     ("options", "message"),
     [
         ({"eps": 0.8, "alphas": 3}, "Lower eps"),
-        ({"alphas": [1e-4, 1e-5]}, "All tasks fuse only at"),
+        ({"alphas": [1e-4, 1e-5]}, "Give larger alphas"),
     ],
 )
 def test_a_best_alpha_at_the_end_of_its_grid_warns(options, message):
@@ -111,4 +99,45 @@ def test_a_best_alpha_at_the_end_of_its_grid_warns(options, message):
 
 def test_verbose_shows_progress(capsys):
     MeTaGRegressorCV(alphas=8, verbose=1).fit(X, Y, TASKS)
-    assert "5/5" in capsys.readouterr().err
+    assert "Cross-validating" in capsys.readouterr().err
+
+
+def test_few_rows_of_many_features_are_fitted_as_well_as_by_ridge():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(1024, 21))
+    targets = rows @ random.normal(0, 0.2, (21, 10)) + random.normal(size=(1024, 10))
+    ours, ridge = (
+        np.mean((model.fit(rows[:24], targets[:24]).predict(rows[24:]) - targets[24:]) ** 2)
+        for model in (MeTaGRegressorCV(), RidgeCV(np.geomspace(0.1, 1e3)))
+    )
+    assert ours < 1.02 * ridge
+
+
+def rare_events(seed):
+    random, tasks = np.random.default_rng(seed), np.arange(720) % 60
+    rows = random.normal(size=(720, 3))
+    chances = 1 / (1 + np.exp(2 - rows[:, 0]))
+    return rows, random.random(720) < chances, tasks, chances
+
+
+@pytest.mark.parametrize("model", [MeTaGClassifierCV(), MeTaGClassifier()])
+def test_tasks_that_do_not_differ_are_not_told_apart_by_chance(model):
+    rows, y, tasks, chances = rare_events(1)
+    predicted = model.fit(*rare_events(0)[:3]).predict_proba(rows, tasks)
+    assert log_loss(y, predicted) < 1.05 * log_loss(y, chances)
+
+
+@pytest.mark.parametrize("model", [MeTaGClassifier(0.01), MeTaGRegressor(0.01, loss="poisson")])
+def test_a_task_without_events_keeps_a_chance_unless_the_user_says_otherwise(model):
+    rows, y, tasks, _ = rare_events(0)
+    assert not np.bincount(tasks, y).all()
+    assert model.fit(rows, 1 * y, tasks).intercept_.min() > -5
+    assert model.intercept_l2_ == 1 / 12
+    assert verify(model, rows, 1 * y, tasks).ok
+    with pytest.warns(UserWarning, match="predict with certainty"):
+        assert model.set_params(intercept_l2=0).fit(rows, 1 * y, tasks).intercept_.min() < -30
+
+
+def test_a_given_alpha_poses_the_papers_problem():
+    model = MeTaGRegressor(0.01).fit(X, Y, TASKS)
+    assert (model.alpha_, model.l2_, model.intercept_l2_, *model.scale_) == (0.01, 0, 0, *[1] * 5)

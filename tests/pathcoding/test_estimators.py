@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
+from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 
@@ -77,7 +78,7 @@ def test_a_grid_for_l2():
     [
         (PathCodingRegressor(CHAIN, 0.4), LinearRegression(), Y),
         (
-            PathCodingClassifier(CHAIN, 0.04),
+            PathCodingClassifier(CHAIN, 0.04, l2=0),
             LogisticRegression(C=np.inf, tol=1e-9),
             Y + 3 * np.sin(range(60)) > 0,
         ),
@@ -151,13 +152,6 @@ def test_an_imputer_may_drop_a_gene():
     assert pipeline[-1].summary().index.tolist() == expected.summary().index.tolist()
 
 
-def test_an_adjacency_frame_still_goes_by_position():
-    dag = DAG.from_sparse(pd.DataFrame(np.eye(30, k=1), GENES, GENES))
-    with pytest.warns(UserWarning, match="order of dag.names"):
-        model = PathCodingRegressor(dag, 0.4).fit(pd.DataFrame(X[GENES].to_numpy()), Y)
-    assert np.flatnonzero(model.coef_).tolist() == list(range(10, 16))
-
-
 @pytest.mark.parametrize(
     ("model", "message"),
     [
@@ -185,5 +179,34 @@ def test_a_poisson_offset_is_the_log_of_the_exposure():
     np.testing.assert_allclose(
         model.predict(few, offset=offset), exposure * peer.predict(few), 1e-4
     )
-    with pytest.warns(UserWarning, match="offset"):
+    with pytest.raises(ValueError, match="offset"):
         model.predict(few)
+
+
+@pytest.mark.parametrize("options", [{"convex": False, "alpha": 0.01}, {"refit": True}])
+def test_classes_that_the_selection_separates_get_a_usable_fit(options):
+    random = np.random.default_rng(1)
+    rows = random.normal(size=(1040, 100)) * 1000
+    y = rows[:, :3].sum(axis=1) + 500 * random.normal(size=1040) > 0
+    model = PathCodingClassifier(DAG.grid(1, 100), **options).fit(rows[:40], y[:40])
+    assert model.score(rows[:40], y[:40]) == 1
+    assert model.l2_ == 1 / 40
+    assert log_loss(y[40:], model.predict_proba(rows[40:])) < 0.5
+
+
+def test_the_default_alpha_follows_the_noise():
+    signal, noise = X[TRUE].sum(axis=1), Y - X[TRUE].sum(axis=1)
+    model = PathCodingRegressor(CHAIN, standardize=True)
+    quiet, loud = (model.fit(X, signal + size * noise).alpha_ for size in (0.1, 1))
+    assert 5 < loud / quiet < 20
+    assert loud < model.alpha_max(X, Y) / 2
+    assert set(TRUE) <= set(model.summary().index)
+
+
+def test_two_classes_take_an_offset():
+    few, offset = X[TRUE[:3]], X[TRUE[3:]].sum(axis=1)
+    model = PathCodingClassifier(alpha=0, tol=1e-10).fit(few, Y > 0, offset=offset)
+    errors = model.predict_proba(few, offset=offset)[:, 1] - (Y > 0)
+    np.testing.assert_allclose(errors @ few, 0, atol=1e-4)
+    with pytest.raises(ValueError, match="cancel between classes"):
+        model.fit(few, np.digitize(Y, [-1, 1]), offset=offset)

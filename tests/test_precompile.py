@@ -1,34 +1,9 @@
-"""Imports, read-only installs, Ctrl-C, and the caller's data."""
+"""What is imported and compiled, and where."""
 
-import copy
-import pickle
 import shutil
 from pathlib import Path
 
-import numpy as np
-import pytest
-from sklearn.base import clone
-
 import fastpath
-
-
-def test_inputs_and_parameters_are_never_modified(example):
-    data = [example.X, example.y, 1.0 + np.arange(len(example.y)) % 3]
-    before, parameters = copy.deepcopy(data), pickle.dumps(example.model.get_params())
-    example.output(example.model.fit(data[0], data[1], sample_weight=data[2]))
-    np.testing.assert_equal(data, before)
-    assert pickle.dumps(example.model.get_params()) == parameters
-    assert all(array.flags.writeable for array in data)
-
-
-def test_pickle_and_clone(example):
-    expected = example.output(example.model.fit(example.X, example.y))
-    np.testing.assert_array_equal(
-        example.output(pickle.loads(pickle.dumps(example.model))), expected
-    )
-    np.testing.assert_array_equal(
-        example.output(clone(example.model).fit(example.X, example.y)), expected
-    )
 
 
 def test_fastpath_loads_neither_the_oracle_nor_matplotlib(python):
@@ -81,11 +56,3 @@ for recipe in CATALOGUE.values():
 print(len(before) > 20, sorted(name for name, _ in compiled() - before))
 """
     assert python(script).communicate()[0] == "True []\n"
-
-
-@pytest.mark.parametrize("unit", [1e-200, 1e200])
-def test_data_whose_products_leave_the_range_of_floats_are_refused(example, unit):
-    data = {"X": example.X, "y": example.y, "sample_weight": np.ones(len(example.y))}
-    for name in [name for name, values in data.items() if values.dtype == float]:
-        with pytest.raises(ValueError, match=f"largest entry of {name} .* Rescale"):
-            example.model.fit(**data | {name: unit * data[name]})

@@ -18,7 +18,7 @@ import fastpath
 from fastpath import DAG, MeTaGRegressor, PathCodingRegressor, PathCodingRegressorCV, load, save
 from fastpath._storage import schema
 
-VERSION_1 = Path(__file__).parent / "version-1"
+VERSION_1 = Path(__file__).parents[1] / "stored" / "version-1"
 
 
 @pytest.fixture
@@ -203,7 +203,7 @@ def test_a_truncated_or_damaged_file_is_never_misread(path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda manifest: manifest.update(version=3, model=None), "version 3.*Upgrade"),
+        (lambda manifest: manifest.update(version=99, model=None), "version 99.*Upgrade"),
         (lambda manifest: manifest.update(format="other"), "not a file that fastpath.save wrote"),
         (lambda manifest: manifest["model"].update(name="load"), "no class 'load'"),
         (lambda manifest: manifest["model"]["parameters"]["dag"].update(n_nodes=2), "damaged"),

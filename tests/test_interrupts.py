@@ -31,7 +31,7 @@ def multi_task(size, kind, **parameters):
 FITS = {
     "psi": lambda size: path_coding(size, True),
     "phi": lambda size: path_coding(size, False),
-    "metag": lambda size: multi_task(size, fastpath.MeTaGClassifierCV, l2=0.01, cv=2),
+    "metag": lambda size: multi_task(size, fastpath.MeTaGClassifierCV, cv=2),
     "tree": lambda size: multi_task(size, fastpath.TaskTreeClassifier),
 }
 

@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 import fastpath
 
-from .samples import SALES, X, answers, samples
+from ..stored.samples import SALES, X, answers, samples
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.InconsistentVersionWarning",
@@ -23,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings(
 SAMPLES = samples()
 FILES = [
     file
-    for archive in sorted(Path(__file__).parent.glob("*.zip"))
+    for archive in sorted(Path(__file__).parents[1].glob("stored/*.zip"))
     for file in zipfile.Path(archive).iterdir()
     if file.suffix != ".json"
 ]
