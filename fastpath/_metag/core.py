@@ -99,7 +99,7 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
         problem = FusionProblem.pose(
             data,
             loss,
-            read_task_graph(self.task_graph, schema),
+            read_task_graph(self.task_graph, schema.tasks_),
             **{"l2": 0.0, "intercept_l2": 0.0} | options,
             level_factors=factors,
             classify=classify,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -122,8 +121,7 @@ class FusionPenalty(Penalty):
             )
         tasks = list(rows.index if is_pandas_like_dataframe(rows) else range(len(points)))
         if not (known := self._last_read) or known[0] != tasks:
-            schema: Any = SimpleNamespace(tasks_=objects(tasks))
-            known = self._last_read = tasks, read_task_graph(task_graph, schema)
+            known = self._last_read = tasks, read_task_graph(task_graph, objects(tasks))
         return points, known[1]
 
 

@@ -9,10 +9,9 @@ from scipy import sparse
 from fastpath._metag.graph import TaskGraph
 from fastpath._shared.arrays import Ints
 from fastpath._shared.checks import check_finite, check_memory
-from fastpath._shared.inputs.labels import show_labels
+from fastpath._shared.inputs.labels import Labels, show_labels
 from fastpath._shared.inputs.match import Axis, match
 from fastpath._shared.inputs.table import Table, is_networkx
-from fastpath._shared.inputs.task_schema import TaskSchema
 
 BYTES_PER_PAIR = 200  # The peak of a Newton step, in arrays of one number for each pair.
 
@@ -35,12 +34,12 @@ def no_pairs(n_tasks: int) -> TaskGraph:
     return TaskGraph(n_tasks, nothing, nothing, np.zeros(0))
 
 
-def read_task_graph(task_graph: Any, schema: TaskSchema) -> TaskGraph:
-    """Check `task_graph`, and return its pairs by their positions in `tasks_`."""
-    tasks, m = schema.tasks_, len(schema.tasks_)
+def read_task_graph(task_graph: Any, tasks: Labels) -> TaskGraph:
+    """Check `task_graph`, and return its pairs by their positions in `tasks`."""
+    m = len(tasks)
     if task_graph is None:
         return all_pairs(m)
-    matrix = _weight_matrix(task_graph, schema)
+    matrix = _weight_matrix(task_graph, Axis.named("the tasks", tasks))
     if matrix.shape != (m, m):
         raise ValueError(
             f"task_graph has shape {matrix.shape}, but there are {m} tasks. It needs a row and a "
@@ -67,9 +66,8 @@ def read_task_graph(task_graph: Any, schema: TaskSchema) -> TaskGraph:
     return TaskGraph(m, heads, tails, upper.data)
 
 
-def _weight_matrix(task_graph: Any, schema: TaskSchema) -> Any:
+def _weight_matrix(task_graph: Any, tasks: Axis) -> Any:
     """Return a dense or sparse matrix in the order of `tasks_`."""
-    tasks = Axis.named("the tasks", schema.tasks_)
     if is_networkx(task_graph):
         from networkx import to_scipy_sparse_array
 

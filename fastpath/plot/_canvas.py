@@ -105,11 +105,11 @@ def name_ticks(axis: Any, places: np.ndarray, labels: Sequence[Any]) -> None:
     axis.set_ticks(places[kept], names, fontsize=size, rotation=90 * is_upright, **AS_WRITTEN)
 
 
-def add_colour_bar(drawn: Any, panels: list[Any]) -> None:
+def add_colour_bar(drawn: Any, panels: list[Any], quantity: str = "coefficient") -> None:
     """Explain the colours, in a bar whose size does not grow with the figure."""
     width, height = (
         sum(length_in_points(ax.xaxis) for ax in panels),
         length_in_points(panels[0].yaxis),
     )
     style = {"shrink": min(200 / height, 1.0), "fraction": min(30 / width, 0.15), "pad": 8 / width}
-    panels[0].figure.colorbar(drawn, ax=panels, label="coefficient", **style)
+    panels[0].figure.colorbar(drawn, ax=panels, label=quantity, **style)

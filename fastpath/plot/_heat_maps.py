@@ -24,14 +24,14 @@ from fastpath.plot._canvas import (
 )
 from fastpath.plot._tasks import draw_boundaries, name_tasks, task_order
 
-ALL_FEATURES_UP_TO = 60  # Of a wider path-coding model, only the selected ones are shown.
+ALL_FEATURES_UP_TO = 60  # Of a wider sparse model, only the selected ones are shown.
 
 
 def coefficients(model: Any, *, ax: Any = None) -> Any:
     """Draw `coef_` as a heat map, with the tasks of each group together and lines between groups.
 
-    Of a path-coding model with more than 60 features, only the selected ones are drawn: the
-    largest of them, if not all their names fit.
+    Of more than 60 features, only those that the model selected are drawn: the largest of them, if
+    not all their names fit.
 
     Parameters
     ----------
@@ -78,7 +78,7 @@ def components(model: Any, *, axes: Sequence[Any] | None = None) -> list[Any]:
 
 
 def _task_panels(model: Any, n_panels: int) -> list[Any]:
-    panel = room_for(model.coef_[0].size, 4.0) - 1.5
+    panel = room_for(len(_selection(model.coef_, MAX_NAMES)[0]), 4.0) - 1.5
     width = 1.5 + room_across(model.tasks_) + max(n_panels * panel, 4.0)
     height = room_for(len(model.tasks_), 3.5) + room_across(model.coef_names_)
     return new_axes(n_panels, (width, height))
@@ -92,7 +92,9 @@ def _draw_tasks(model: Any, levels: Floats, panels: list[Any]) -> None:
     # Rows that cannot be named may as well be sorted, or the picture is noise.
     is_crowded = len(coef) > capacity(panels[0].yaxis)
     order = task_order(model.groups_, coef[:, coef.std(axis=0).argmax()] if is_crowded else None)
-    _draw(levels.reshape(len(levels), *coef.shape)[:, order], names, panels)
+    shown, caption = _selection(coef, MAX_NAMES)
+    matrices = levels.reshape(len(levels), *coef.shape)[:, order][..., shown]
+    _draw(matrices, [names[k] for k in shown], caption, panels)
     for ax in panels:
         draw_boundaries(ax, model.groups_, order)
     name_tasks(panels[0].yaxis, model, order, np.arange(len(order)))
@@ -100,18 +102,10 @@ def _draw_tasks(model: Any, levels: Floats, panels: list[Any]) -> None:
 
 def _draw_outputs(model: Any, ax: Any) -> Any:
     coef, state = np.atleast_2d(model.coef_), model._state
-    n_selected, shown = int(coef.any(axis=0).sum()), np.arange(coef.shape[1])
-    caption = "feature"
-    if coef.shape[1] > ALL_FEATURES_UP_TO:
-        caption = f"{n_selected:,} selected of {coef.shape[1]:,} features"
-        if n_selected:
-            shown = _largest(coef, min(n_selected, capacity(ax.xaxis) if ax else MAX_NAMES))
-        if len(shown) < n_selected:
-            caption = f"the {len(shown)} largest of {caption}"
+    shown, caption = _selection(coef, capacity(ax.xaxis) if ax else MAX_NAMES)
     height = room_for(len(coef), 2.2) + room_across(model.coef_names_[shown])
     ax = ax or new_axes(1, (room_for(len(shown), 6.4), height))[0]
-    _draw(coef[None, :, shown], model.coef_names_[shown], [ax])
-    ax.set_xlabel(caption)
+    _draw(coef[None, :, shown], model.coef_names_[shown], caption, [ax])
 
     is_class = state.classes_ is not None
     outputs = state.classes_[-len(coef) :] if is_class else state.target_names_
@@ -121,16 +115,23 @@ def _draw_outputs(model: Any, ax: Any) -> Any:
     return ax
 
 
-def _largest(coef: Floats, count: int) -> Ints:
-    return np.sort(np.argsort(-np.abs(coef).max(axis=0), kind="stable")[:count])
+def _selection(coef: Floats, most: int) -> tuple[Ints, str]:
+    """Return the columns to draw, and a caption that says which they are."""
+    sizes = np.abs(coef.reshape(len(coef), -1)).max(axis=0)
+    if len(sizes) <= ALL_FEATURES_UP_TO or sizes.all():
+        return np.arange(len(sizes)), "feature"
+    n_selected = np.count_nonzero(sizes)
+    caption = f"{n_selected:,} selected of {len(sizes):,} features"
+    shown = np.sort(np.argsort(-sizes, kind="stable")[: min(n_selected, most) or None])
+    return shown, f"the {most} largest of {caption}" if most < n_selected else caption
 
 
-def _draw(matrices: Floats, names: Sequence[Any], panels: list[Any]) -> None:
+def _draw(matrices: Floats, names: Sequence[Any], caption: str, panels: list[Any]) -> None:
     limit = np.abs(matrices).max() or 1.0
     for ax, matrix in zip(panels, matrices, strict=True):
         style = {"cmap": "RdBu_r", "aspect": "auto", "interpolation": "nearest"}
         image = ax.imshow(matrix, vmin=-limit, vmax=limit, **style)
-        ax.set(xlabel="feature", yticks=[])
+        ax.set(xlabel=caption, yticks=[])
     add_colour_bar(image, panels)
     for ax in panels:
         name_ticks(ax.xaxis, np.arange(len(names)), names)

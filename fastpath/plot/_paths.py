@@ -9,11 +9,12 @@ import networkx as nx
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastpath._pathcoding.base import PathCodingModel
 from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.penalty import WeightedPath
 from fastpath._shared.arrays import Floats
 from fastpath._shared.checks import check_finite
+from fastpath._shared.multitask import MultiTaskModel
+from fastpath._shared.penalized import PenalizedModel
 from fastpath.plot._canvas import add_colour_bar, fitted, name_of, new_axes
 from fastpath.plot._layout import Layout, in_layers, spread_out, write_names
 
@@ -50,9 +51,14 @@ def paths(
     -------
     matplotlib.axes.Axes
     """
-    model = fitted(model, PathCodingModel, "a path-coding estimator")
+    kinds = "a path-coding estimator, or MeTaG with a feature_graph"
+    if not hasattr(model := fitted(model, PenalizedModel, kinds), "paths_"):
+        raise TypeError(f"model must be {kinds}.")
     dag: DAG = model.dag_
-    w = np.atleast_2d(model.coef_)[output, model.node_columns_]
+    coef, quantity = np.atleast_2d(model.coef_)[:, model.node_columns_], "coefficient"
+    w = coef[output]
+    if isinstance(model, MultiTaskModel):
+        w, quantity = np.sqrt(np.mean(coef**2, axis=0)), "root mean square coefficient"
     nested = bool(model.paths_) and isinstance(model.paths_[0], list)
     selected = model.paths_[output] if nested else model.paths_
     drawn = _heaviest(selected) if positions is None else selected
@@ -67,7 +73,7 @@ def paths(
         names = model.coef_names_[model.node_columns_]
     labels = [name_of(names[node]) for node in on_paths]
     ax = ax or new_axes(1, layout.figure_size(labels))[0]
-    radius = _draw(ax, graph, where, w, drawn, arrows=not dag.arbitrary_directions)
+    radius = _draw(ax, graph, where, w, drawn, quantity, arrows=not dag.arbitrary_directions)
 
     notes = [] if selected else ["No path was selected."]
     if len(drawn) < len(selected):
@@ -107,7 +113,13 @@ def _lay_out(graph: nx.DiGraph, dag: DAG, positions: ArrayLike | None) -> Layout
 
 
 def _draw(
-    ax: Any, graph: nx.DiGraph, where: Floats, w: Floats, drawn: list[WeightedPath], arrows: bool
+    ax: Any,
+    graph: nx.DiGraph,
+    where: Floats,
+    w: Floats,
+    drawn: list[WeightedPath],
+    quantity: str,
+    arrows: bool,
 ) -> float:
     """Draw the edges, the paths and the nodes, and return the nodes' radius in points."""
     square_points = ax.bbox.width * ax.bbox.height * (72 / ax.figure.dpi) ** 2
@@ -128,7 +140,7 @@ def _draw(
     outlines = np.where(np.isin(nodes, [v for path in drawn for v in path.nodes]), "black", "0.8")
     colours = {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit, "edgecolors": outlines.tolist()}
     dots = ax.scatter(*where[nodes].T, s=area, c=w[nodes], linewidths=0.7, zorder=3, **colours)
-    add_colour_bar(dots, [ax])
+    add_colour_bar(dots, [ax], quantity)
     ax.set(xticks=[], yticks=[], frame_on=False)
     if nodes:  # Each call to networkx has padded the limits.
         ax.ignore_existing_data_limits = True

@@ -24,33 +24,35 @@ class Layout(NamedTuple):
     node_columns: Ints
 
 
-def lay_out(graph: Any, costs: dict[str, Any], names: list[str] | None, columns: Ints) -> Layout:
-    """Match an estimator's `dag` to the `columns` of X that are not covariates."""
-    dag = _as_dag(graph, len(columns))
-    costs = {name: _own_copy(name, values, dag) for name, values in costs.items()}
+def lay_out(
+    graph: Any, costs: dict[str, Any], names: list[str] | None, columns: Ints, name: str = "dag"
+) -> Layout:
+    """Match the graph in an estimator's parameter `name` to the penalised `columns` of X."""
+    dag = _as_dag(graph, len(columns), name)
+    costs = {kind: _own_copy(kind, values, dag) for kind, values in costs.items()}
     own_names = None if names is None or graph is None else [names[column] for column in columns]
-    given = Axis("the columns of X that are not covariates", len(columns), own_names)
+    given = Axis("the penalised columns of X", len(columns), own_names)
     if dag.names is None:
         way_out = f"Each node needs one column.{numbering_hint(dag.edges, len(columns))}"
     elif own_names is None or not given.is_named:
         way_out = f"Pass a frame, such as pd.DataFrame(X, columns=dag.names). {KEEP_NAMES}"
     else:
-        way_out = "List columns that are not nodes in covariates, or add them with DAG.align."
+        way_out = "DAG.align makes every column a node. Path coding can take some as covariates."
         found = find_nodes(dag.names, own_names)
         if found.min() >= 0 and len(nodes := np.unique(found)) < dag.n_nodes:
             dag, costs = _keep_nodes(dag, costs, nodes)
-    node_columns = columns[match_nodes(dag.n_nodes, dag.names, given, way_out)]
-    return Layout(dag, costs, node_columns)
+    order = match_nodes(Axis(f"the nodes of {name}", dag.n_nodes, dag.names), given, way_out)
+    return Layout(dag, costs, columns[order])
 
 
-def _as_dag(graph: Any, n_columns: int) -> DAG:
+def _as_dag(graph: Any, n_columns: int, name: str) -> DAG:
     if graph is None:
         return DAG.from_edges([], n_columns)
     if is_networkx(graph) and not graph.is_directed():
         return DAG.orient(graph)
     if not isinstance(graph, DAG):
         raise TypeError(
-            "dag must be a fastpath.DAG, an undirected networkx graph or None, got "
+            f"{name} must be a fastpath.DAG, an undirected networkx graph or None, got "
             f"{type(graph).__name__}. Build one with DAG.from_edges, DAG.from_networkx, "
             "DAG.from_sparse or DAG.orient."
         )
@@ -66,7 +68,7 @@ def _keep_nodes(dag: DAG, costs: dict[str, Any], nodes: Ints) -> tuple[DAG, dict
     names, kept = dag.names or (), np.isin(np.arange(dag.n_nodes), nodes)
     absent = [names[node] for node in np.flatnonzero(~kept)]
     warn(
-        f"X has no penalised column for {len(absent):,} of the {dag.n_nodes:,} nodes of dag: "
+        f"X has no penalised column for {len(absent):,} of the {dag.n_nodes:,} nodes of the graph: "
         f"{show_labels(absent)}. They are left out of dag_, to which the ids in paths_ refer."
     )
     masks = dict(zip(COSTS, (kept, kept[dag.edges].all(axis=1), kept), strict=True))

@@ -52,15 +52,15 @@ def find_nodes(nodes: Iterable[Hashable], wanted: Iterable[Hashable]) -> Ints:
     return find_labels(map(as_text, wanted), map(as_text, nodes))
 
 
-def match_nodes(n_nodes: int, names: Names | None, given: Axis, way_out: str) -> Ints:
+def match_nodes(nodes: Axis, given: Axis, way_out: str) -> Ints:
     """Return the position of each node in `given`. Nodes without names are positions themselves."""
-    nodes, given = Axis("the nodes of dag", n_nodes, names).as_text(), given.as_text()
-    if names is not None:
+    nodes, given = nodes.as_text(), given.as_text()
+    if nodes.names is not None:
         return match(nodes, given, way_out)
-    if given.is_named and set(given.names) == set(map(str, range(n_nodes))):
+    if given.is_named and set(given.names) == set(map(str, range(nodes.size))):
         raise ValueError(
-            f"dag has no names, and {given.what} are labelled by node id but are out of order. "
-            "Sort them, or pass an array to go by position."
+            f"The graph has no names, and {given.what} are labelled by node id but are out of "
+            "order. Sort them, or pass an array to go by position."
         )
     return match(nodes, given._replace(names=None), way_out)
 
@@ -77,7 +77,7 @@ def node_positions(argument: str, values: Any, n_nodes: int, names: Names | None
     else:
         return None
     way_out = "Label them with dag.names, or pass an array in that order."
-    return match_nodes(n_nodes, names, given, way_out)
+    return match_nodes(Axis("the nodes of dag", n_nodes, names), given, way_out)
 
 
 def numbering_hint(edges: Ints, n_expected: int) -> str:
