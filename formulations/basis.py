@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from formulations.program import Floats
@@ -23,12 +24,19 @@ class Basis(NamedTuple):
     design: Floats
 
 
-def unit_basis(X: np.ndarray, weights: Floats, penalties: Floats) -> Basis:
+def are_real(lengths: Floats, axes: Floats, centres: Floats) -> NDArray[np.bool_]:
+    """Which principal axes are more than the rounding of columns that had these centres."""
+    stored = np.finfo(float).eps * np.linalg.norm(axes * centres, axis=1)
+    return lengths > ROUNDING * lengths[0] + stored
+
+
+def unit_basis(X: np.ndarray, centres: Floats, weights: Floats, penalties: Floats) -> Basis:
     """Directions along which a step of one moves the scores or the penalty by about one.
 
     `penalties` holds what a unit of each coefficient costs, and is infinite where it must be zero.
     Each column is scaled on its own. If columns that cost almost nothing are also nearly dependent,
-    they are replaced by their principal axes, in X's own precision.
+    they are replaced by their principal axes, in X's own precision. `centres` is the size of what
+    has been subtracted from the columns.
     """
     weighted = np.sqrt(weights)[:, None] * X.astype(float)
     sizes = np.hypot(np.linalg.norm(weighted, axis=0), penalties)
@@ -40,9 +48,9 @@ def unit_basis(X: np.ndarray, weights: Floats, penalties: Floats) -> Basis:
     if len(cheap) > 1:
         stacked = np.vstack([weighted[:, cheap] * scales[cheap], np.diag(shares[cheap])])
         _, lengths, axes = np.linalg.svd(stacked, full_matrices=False)
-        real = lengths > ROUNDING * lengths[0]
-        if lengths[real][-1] < FLAT:
+        real = are_real(lengths, axes, np.sqrt(weights.sum()) * (centres * scales)[cheap])
+        if lengths[-1] < FLAT:
             mixed = scales[cheap, None] * axes.T / np.where(real, lengths, 1.0)
             directions[np.ix_(cheap, cheap)] = mixed
-            design[:, cheap] = X[:, cheap] @ mixed
+            design[:, cheap] = X[:, cheap] @ mixed * real
     return Basis(directions.tocsr(), design)

@@ -57,6 +57,11 @@ class Rows:
         return self.precise_X.astype(float)
 
     @property
+    def centres(self) -> Floats:
+        """The size of what was subtracted from each column of `X`, in its units."""
+        return np.sqrt(np.mean(self.x_means**2, axis=0)) * self.coef_unit / self.score_unit
+
+    @property
     def n_scores(self) -> int:
         return 1 if self.kind == "cox" else self.y.shape[1]
 

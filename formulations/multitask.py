@@ -184,7 +184,7 @@ def _level(
     for tasks, weight in links:
         own = np.flatnonzero(np.isin(rows.task, tasks))
         penalties = np.hypot(lambda_h * weight, costs * np.sqrt(len(tasks)))
-        basis = unit_basis(rows.precise_X[own], rows.weights[own], penalties)
+        basis = unit_basis(rows.precise_X[own], rows.centres, rows.weights[own], penalties)
         moves.append(sparse.kron(all_tasks[:, tasks].sum(axis=1)[:, None], basis.directions, "csr"))
         designs.append(all_rows[:, own] @ sparse.csc_array(basis.design))
     u = cp.Variable(m * d)

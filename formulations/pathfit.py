@@ -219,7 +219,7 @@ class _LinearModel:
         penalties = np.zeros(self.rows.x_means.shape[1])  # Covariates are free.
         penalties[: len(nodes)] = np.inf
         penalties[np.flatnonzero(nodes)] = np.hypot(weight * self.graph.prices[nodes], self._ridge)
-        return unit_basis(self.rows.precise_X, self.rows.weights, penalties)
+        return unit_basis(self.rows.precise_X, self.rows.centres, self.rows.weights, penalties)
 
     @property
     def _ridge(self) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from formulations.basis import ROUNDING
+from formulations.basis import are_real
 from formulations.losses import HuberLoss, Rows, training_rows
 from formulations.program import Floats
 from formulations.solver import OracleError
@@ -58,16 +58,16 @@ def pooled_score(
 
 def _design(rows: Rows, ridge: float) -> tuple[Floats, Floats]:
     """Scores A @ u and a ridge term ||R @ u||^2 / 2, for variables u of size one."""
-    X, roots = rows.precise_X, np.sqrt(rows.weights)[:, None]
+    X, centres, roots = rows.precise_X, rows.centres, np.sqrt(rows.weights)[:, None]
     if ridge > 0 and X.shape[1] > len(X):  # The optimum lies in the span of the rows.
-        X = np.linalg.qr(rows.X.T, mode="r").T
+        X, centres = np.linalg.qr(rows.X.T, mode="r").T, np.zeros(len(X))
     sizes = np.hypot(np.linalg.norm(roots * X.astype(float), axis=0), ridge)
     scales = 1 / np.where(sizes > 0, sizes, 1.0)
     stacked = roots * X.astype(float) * scales
     if ridge > 0:
         stacked = np.r_[stacked, np.diag(ridge * scales)]
     _, lengths, axes = np.linalg.svd(stacked, full_matrices=False)
-    real = lengths > ROUNDING * lengths[0]
+    real = are_real(lengths, axes, centres * scales)
     directions = scales[:, None] * axes[real].T / lengths[real]
     A = np.c_[(X @ directions).astype(float), np.ones(len(X))]
     return A, np.c_[ridge * directions, np.zeros(len(directions))][: None if ridge > 0 else 0]

@@ -34,6 +34,15 @@ CATALOGUE: dict[str, Recipe] = {
     "MeTaG: Huber, offset": MeTaG(loss="huber", exposure=True, intercept_l2=0.1),
     "MeTaG: Gamma, exposures": MeTaG(loss="gamma", exposure=True, counts=3000.0, intercept_l2=0.1),
     "MeTaG: standardised": MeTaG(standardize=True, units="offsets", weighted=True, l2=0.1),
+    "joint: plain": Joint(n_tasks=4),
+    "joint: no graph": Joint(n_tasks=4, feature_graph=None, strength=1.0),
+    "joint: wide, standardised": Joint(
+        n_tasks=3, n_features=60, feature_graph="grid", units="scales", standardize=True, l2=0.01
+    ),
+    "joint: logistic, ring of tasks": Joint(
+        n_tasks=4, loss="logistic", task_graph="ring", feature_strength=0.05, intercept_l2=0.1
+    ),
+    "joint: counts, exposures": Joint(n_tasks=3, loss="poisson", counts=5.0, exposure=True),
     "task tree: plain": TaskTree(),
     "task tree: counts, exposure": TaskTree(loss="poisson", counts=3.0, exposure=True),
     "task tree: classes, common slope": TaskTree(loss="multinomial", common=True),

@@ -160,7 +160,7 @@ class PathFit:
         support = dag.topological_order[: 1 + self.n_nodes // 3]
         scores = X[:, support] @ random.normal(0.5, 1.0, (len(support), self.n_scores))
         data: dict[str, Any] = {}
-        if self.exposure:
+        if self.exposure and self.loss != "multinomial":  # It would cancel between classes.
             data["offset"] = np.log(ingredients.exposures(self.n_rows, random))
         counts = self.counts * np.exp(data.get("offset", 0))
         y = ingredients.response(self.loss, scores, random, counts)

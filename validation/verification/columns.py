@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from formulations.basis import ROUNDING as DEPENDENT
+from formulations.basis import are_real
 from formulations.program import Floats
 
 EPSILON = np.finfo(float).eps
@@ -44,6 +44,11 @@ class Columns:
             return np.sqrt((X * X).T @ self.shares)
         return np.sqrt(np.einsum("ij,ij,i->j", X, X, self.shares))
 
+    @property
+    def stored(self) -> Floats:
+        """What to add to an entry of `centred`, for `ROUNDING` to cover how it was stored."""
+        return np.abs(self.centres) * EPSILON / ROUNDING
+
     @cached_property
     def spreads(self) -> Floats:
         """Standard deviations, or root mean squares without an intercept; one if constant."""
@@ -69,11 +74,11 @@ def beyond_rounding(derivatives: Floats, terms: Floats) -> Floats:
     return np.sign(derivatives) * np.maximum(np.abs(derivatives) - ROUNDING * terms, 0)
 
 
-def whitening(matrix: Floats) -> Floats:
+def whitening(matrix: Floats, centres: Floats) -> Floats:
     """A T for which ``matrix @ T`` has orthonormal columns, without those that are dependent."""
     if not matrix.any():
         return np.empty((matrix.shape[1], 0))
     norms = np.where(matrix.any(axis=0), np.linalg.norm(matrix, axis=0), 1.0)
     _, lengths, axes = np.linalg.svd(np.linalg.qr(matrix / norms, mode="r"), full_matrices=False)
-    real = lengths > DEPENDENT * lengths[0]
+    real = are_real(lengths, axes, centres / norms)
     return axes[real].T / lengths[real] / norms[:, None]

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from numbers import Real
 
 import numpy as np
@@ -97,27 +98,25 @@ def by_a_bound(problem: Statement, answer: Answer, tol: float) -> Report:
     # A gap that the answer claims is confirmed too, if that can be done.
     enough = objective - np.fmin(tol * scale, answer.dual_gap_) - RECOMPUTATION_ERROR * scale / 2
 
-    def raised(near: Answer) -> Evidence:
+    def raised(near: Answer, most: int | None = None) -> Evidence:
         # Where the answer has been beaten, the bound only has to say by how much.
         wanted = max(RECOMPUTATION_ERROR * scale, (objective - best) * PRECISION_OF_A_FAILURE)
         bound, wanted = known.optimum, min(enough, best - wanted)
         with np.errstate(all="ignore"):  # A bound that is not a number is no bound.
-            for value in problem.lower_bounds(near, (best - wanted) / scale / 2):
+            for value in islice(problem.lower_bounds(near, (best - wanted) / scale / 2), most):
                 if (bound := max(bound, value)) >= wanted:
                     break
         return known._replace(optimum=float(bound))
 
-    # Fastpath's own answers have exact zeros and groups, so they seldom need another fit.
+    # A very good answer needs no other fit. Refining it is worthwhile only if its zeros and groups
+    # are exact, as those of fastpath are.
     best = objective
-    if is_ours := not np.isnan(answer.objective_):
-        known = raised(answer)
+    known = raised(answer, 1 if np.isnan(answer.objective_) else None)
     if not known.optimum >= enough:
         best = problem.objective(problem.rival, from_above)
         known = raised(problem.rival)._replace(rival=Point(problem.rival.coef_, best))
     if not known.optimum >= enough and best < enough:
         at_least = problem.objective(answer, from_below)
-    elif not known.optimum >= enough and not is_ours:
-        known = raised(answer)
     known = known._replace(seconds=time.perf_counter() - start)
     candidate = Point(answer.coef_, objective)
     return weigh(problem.title, candidate, known, tol=tol, model=answer, at_least=at_least)

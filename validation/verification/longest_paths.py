@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any, Self
 
 import numpy as np
@@ -55,7 +55,7 @@ class Network:
 
     def path_cost(self, path: Sequence[int]) -> float:
         """Return the cost of the path through these nodes: infinite if it is not allowed."""
-        arcs = sum(self._cost_of_arc.get(arc, np.inf) for arc in pairwise(path))
+        arcs = sum(map(self._cost_of_arc.get, pairwise(path), repeat(np.inf)))
         return float(self.start_costs[path[0]] + arcs + self.stop_costs[path[-1]])
 
     def spend(self, cover: Cover) -> tuple[Floats, float]:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from validation.verification.path_statement import PathStatement
 
 MOST_NEWTON_STEPS = 10  # From a good start, each gains about six digits.
+MOST_ENTRIES = 50_000_000  # Of the dense matrix that Newton's method needs: 400 MB.
 TIED = 1e-9  # Flows that differ by less than this share differ by rounding.
 FLAT = 1e-9  # Differences of gradients cannot tell curvatures below this share of the largest.
 
@@ -46,7 +47,7 @@ def path_bounds(problem: PathStatement, near: Answer) -> Iterator[float]:
 def _tangent_bound(problem: PathStatement, z: Floats, coef: Floats) -> float:
     loss, slopes = problem.loss, problem.loss.gradient(z)
     size = np.sqrt(np.sum(slopes**2 / loss.weights[:, None]))
-    terms = size * problem.columns.sizes + problem.ridges * np.abs(coef)
+    terms = size * (problem.columns.sizes + problem.columns.stored) + problem.ridges * np.abs(coef)
     gradient = beyond_rounding(problem.gradient(z, coef), terms)
     in_intercept = problem.fit_intercept and beyond_rounding(slopes.sum(axis=0), size).any()
     if in_intercept or gradient[:, problem.covariates].any() or not np.isfinite(gradient).all():
@@ -92,11 +93,15 @@ def _minimise(
 ) -> tuple[Floats, Floats]:
     """Newton's method on the smooth part plus the directions' costs, and on the intercepts."""
     loss, ridges = problem.loss, np.tile(problem.ridges, len(coef))
+    if z.size * len(directions) > MOST_ENTRIES:
+        return z, coef
     D, A, costs = _as_matrices(problem, directions)
     ridge_rows = (sparse.diags_array(np.sqrt(ridges)) @ D).tocsr()
     ridge_rows = ridge_rows[np.diff(ridge_rows.indptr) > 0].toarray()
     # In these variables a unit step moves the scores by one, however alike the columns are.
-    T = whitening(np.r_[np.sqrt(loss.weights).repeat(len(coef))[:, None] * A, ridge_rows])
+    roots = np.sqrt(loss.weights).repeat(len(coef))[:, None]
+    centres = abs(D).T @ np.tile(np.abs(problem.columns.centres), len(coef))
+    T = whitening(np.r_[roots * A, ridge_rows], centres)
     if not T.size:
         return z, coef
     Q, R, nudge, slopes = A @ T, ridge_rows @ T, loss.nudge(z), loss.gradient(z)

@@ -30,7 +30,12 @@ def fast_penalty(network: Network) -> fastpath.PathPenalty:
 
 def cheapest_cover(network: Network, demand: Floats) -> Cover:
     """Fastpath's paths for as much of the demand as can be covered."""
-    return fast_penalty(network).paths(np.where(network.prices < np.inf, demand, 0))
+    return _cover(network, np.where(network.prices < np.inf, demand, 0.0).tobytes())
+
+
+@lru_cache(maxsize=4)
+def _cover(network: Network, demand: bytes) -> Cover:
+    return fast_penalty(network).paths(np.frombuffer(demand))
 
 
 def by_oracle(network: Network, demand: Floats) -> float:

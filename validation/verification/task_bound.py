@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     from validation.verification.task_statement import TaskStatement
 
 MOST_NEWTON_STEPS = 10  # From a good start, each gains about six digits.
-MOST_ROUNDS, PATIENCE = 3000, 60  # The search for U ends if its overload stays so many rounds.
+MOST_ROUNDS, PATIENCE = 3000, 30  # The search for U ends if its overload stays so many rounds.
+WIDE = 500  # With more features, a square matrix costs too much for the digits that it keeps.
 REFINEMENTS = 3  # Of a solve with a Laplacian, whose weights may span many decades.
 
 
@@ -76,7 +77,10 @@ def _tangent_bound(problem: TaskStatement, point: Tangent, pairs: Pairs, U: Floa
         return 0.0
 
     gradient = problem.gradient(point.z, point.W)
-    terms = problem.task_sums(sizes, np.abs(problem.columns.centred)) / problem.scales
+    terms = (
+        problem.task_sums(sizes, np.abs(problem.columns.centred) + problem.columns.stored)
+        / problem.scales
+    )
     terms += problem.l2 / m * np.abs(scaled)
     terms += problem.least_lambda * pairs.matrix().sum(axis=1)[:, None]
     V, load = np.zeros_like(gradient), 0.0
@@ -200,19 +204,20 @@ def _group_solvers(
         for part in np.array_split(entries, 1 + len(entries) // max(SLICE // d, d)):
             rows = X[problem.rows[part]] - means[problem.task[part]]
             root = np.linalg.qr(np.r_[root, np.sqrt(bends[part, None]) * rows], mode="r")
-        yield members, _inverse(root / problem.scales, problem.l2 * len(members) / m)
+        centres = np.sqrt(bends[entries].sum()) * problem.columns.centres / problem.scales
+        yield members, _inverse(root / problem.scales, centres, problem.l2 * len(members) / m)
 
 
 def _members(labels: NDArray[np.intp]) -> list[NDArray[np.intp]]:
     return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
 
 
-def _inverse(root: Floats, ridge: float) -> Callable[[Floats], Floats]:
-    """The pseudo-inverse of ``root.T @ root + ridge``. A wide root forms no square matrix."""
-    if ridge and len(root) < root.shape[1]:
+def _inverse(root: Floats, centres: Floats, ridge: float) -> Callable[[Floats], Floats]:
+    """The pseudo-inverse of ``root.T @ root + ridge``."""
+    if ridge and root.shape[1] > max(len(root), WIDE):
         _, lengths, axes = np.linalg.svd(root, full_matrices=False)
         return lambda r: (r - axes.T @ (lengths**2 / (lengths**2 + ridge) * (axes @ r))) / ridge
     if ridge:
         root = np.r_[root, np.sqrt(ridge) * np.eye(root.shape[1])]
-    T = whitening(root)
+    T = whitening(root, centres)
     return lambda r: T @ (T.T @ r)

@@ -103,7 +103,18 @@ def test_metag_beyond_the_oracle():
 @pytest.mark.usefixtures("no_oracle")
 def test_a_prox_beyond_the_oracle():
     penalty, u = PathPenalty(DAG.grid(190, 190)), np.random.default_rng(0).standard_normal(190**2)
-    assert verify_prox(penalty, u, 0.9, penalty.prox(u, 0.9)).ok
+    w = penalty.prox(u, 1.4)
+    assert w.any()
+    assert verify_prox(penalty, u, 1.4, w).ok
+
+
+@pytest.mark.parametrize("evidence", ["oracle", "bound"])
+def test_the_rounding_of_a_total_column_is_not_fitted(evidence):
+    random = np.random.default_rng(0)
+    parts, tasks = 1e6 + random.standard_normal((24, 2)), np.arange(24) % 3
+    X, y = np.c_[parts, parts.sum(axis=1)], random.standard_normal(24)
+    fit = MeTaGRegressor(0.01).fit(X, y, tasks)
+    assert verify(fit, X, y, tasks, evidence=evidence).ok
 
 
 def test_a_shared_x_and_one_class_tasks():
