@@ -9,8 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.special import logsumexp
 
-from formulations.names import check_event_name, check_row_order, column_names, number_labels
-from formulations.program import Floats, check_non_negative, finite_array, size_of
+from formulations.names import (
+    CATEGORICAL,
+    check_event_name,
+    check_row_order,
+    column_names,
+    number_labels,
+)
+from formulations.program import Floats, check_non_negative, column_types, finite_array, size_of
 
 LOSSES = ("squared", "logistic", "multinomial", "poisson", "gamma", "cox")
 OF_RESIDUALS = ("squared", "huber")  # Path coding halves these, and MeTaG does not.
@@ -158,6 +164,8 @@ def read_loss(loss: Any) -> tuple[str, float]:
 
 def dense(name: str, X: Any) -> Floats:
     """Return a dense or sparse matrix as an array of finite floats."""
+    if categorical := [kind for kind in column_types(X) if CATEGORICAL.match(str(kind))]:
+        raise ValueError(f"{name} has a categorical column ({categorical[0]}): code it as numbers.")
     return finite_array(name, X.toarray() if sparse.issparse(X) else X, (None, None))
 
 

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from formulations.program import column_types
+
+CATEGORICAL = re.compile("categor|enum|dictionary", re.IGNORECASE)  # pandas, polars and pyarrow.
 # Data sets use such names both for "the event happened" and for its opposite.
 TWO_WAY_FLAG = re.compile(
     r"censor|cnsr|cens(?![a-z])|alive|living|(surviv|free)(?!.*event)", re.IGNORECASE
@@ -92,12 +95,14 @@ def number_labels(
 ) -> tuple[list[Any], NDArray[np.intp]]:
     """The distinct labels in sorted order, and each entry's position among them."""
     entries = plain_labels(values)
-    labels, kind = list(dict.fromkeys(entries)), getattr(values, "dtype", None)
+    labels, kind = list(dict.fromkeys(entries)), column_types(values)[0]
     # A categorical declares that its levels differ.
-    if not are_distinct and not re.match("categor|enum", str(kind), re.IGNORECASE):
+    if not are_distinct and not CATEGORICAL.match(str(kind)):
         check_distinct(f"The labels in {name}", labels)
     if floats := [abs(label) for label in labels if isinstance(label, float)]:
-        exact_up_to = 2 / np.finfo(np.asarray(values).dtype if "32" in str(kind) else float).eps
+        exact_up_to = (
+            2 / np.finfo(np.float32 if str(kind).lower() in ("float32", "float") else float).eps
+        )
         if max(floats) >= exact_up_to:
             raise ValueError(f"{name} holds ids that a float may have rounded. Pass integers.")
     labels.sort(key=lambda label: (isinstance(label, str), label))

@@ -150,24 +150,25 @@ def numbers(name: str, values: Any) -> Floats:
             f"{name} must be a number or hold numbers, not a cvxpy {type(values).__name__}: the "
             "program is scaled by its value. Pass its .value, and build the program anew for each."
         )
-    for kind in _types(values):
-        if TEMPORAL.match(str(kind)):
-            raise ValueError(
-                f"{name} holds dates or durations ({kind}). Convert them to numbers in a unit of "
-                "your choice, such as days."
-            )
     try:
-        return np.asarray(values, dtype=float)
+        if not (clocks := [kind for kind in column_types(values) if TEMPORAL.match(str(kind))]):
+            return np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers: {error}") from error
+    raise ValueError(
+        f"{name} holds dates or durations ({clocks[0]}). Convert them to numbers in a unit of your "
+        "choice, such as days."
+    )
 
 
-def _types(values: Any) -> list[Any]:
-    """The types of the columns of a pyarrow table, of a data frame, or of anything else."""
+def column_types(values: Any) -> list[Any]:
+    """The type of each column of a table, or the one type of anything else."""
     if hasattr(values, "column_names"):
         return list(values.schema.types)
     if hasattr(values, "columns"):
         return list(values.dtypes)
+    if hasattr(values, "to_pylist"):
+        return [values.type]
     return [values.dtype if hasattr(values, "dtype") else np.asarray(values).dtype]
 
 

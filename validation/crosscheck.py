@@ -40,7 +40,7 @@ def run(folder: Path | None) -> int:
     for name in (progress := tqdm(problems, leave=False, disable=None)):
         progress.set_description(name)
         try:
-            report = problems[name]().check(time_fit=True)
+            report = problems[name]().check(time_fit=True, evidence="oracle")
         except (OracleError, Warning) as error:
             failures.append(f"{name}: {error}")
             progress.write(ROW.format(name, *"------", "FAILED"))

@@ -11,21 +11,27 @@ from validation import crosscheck, fuzz
 from validation.__main__ import main
 from validation.catalogue import CATALOGUE, MeTaG, PathFit, Prox
 from validation.catalogue.cases import ProxCase
+from validation.verification import kinds
 
 
 @pytest.mark.filterwarnings("ignore:.* only one class")
 @pytest.mark.parametrize("name", CATALOGUE)
 def test_agrees_with_the_oracle(name):
     case = CATALOGUE[name].build()
-    solution = case.solve()
     if isinstance(case, ProxCase):
-        assert solution.any()
-        assert (solution != case.u).any()
+        assert case.solve().any()
+        assert (case.solve() != case.u).any()
+        report = case.check()
     else:
-        assert solution.coef_.any()
+        fit, warned = case.solve_and_listen()
+        assert fit.coef_.any()
         if isinstance(CATALOGUE[name], MeTaG):
-            assert np.ptp(solution.coef_, axis=0).any()
-    report = case.check()
+            assert np.ptp(fit.coef_, axis=0).any()
+        report = case.judge(fit, warned, "oracle")
+        if kinds.is_convex(case.model):  # The lower bound is put to the same test.
+            bound = case.judge(fit, warned, "bound")
+            assert bound.objective_difference >= report.objective_difference - 2e-8
+            assert bound.ok or "decades" in name, bound
     assert report.ok, report
 
 

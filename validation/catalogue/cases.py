@@ -98,10 +98,10 @@ class ProxCase:
             warnings.simplefilter("error", ConvergenceWarning)
             return self.penalty.prox(self.u, self.alpha, positive=self.positive)
 
-    def check(self, *, time_fit: bool = False) -> Report:
+    def check(self, *, time_fit: bool = False, evidence: str = "auto") -> Report:
         """Verify the prox, the paths of its result, and the value and dual norm of its input."""
         penalty, u, w = self.penalty, self.u, self.solve()
-        report = verify_prox(penalty, u, self.alpha, w, positive=self.positive)
+        report = verify_prox(penalty, u, self.alpha, w, positive=self.positive, evidence=evidence)
         network, (of_u, of_w) = (
             network_of(penalty),
             np.abs([u, w] if penalty.convex else np.sign([u, w])),
