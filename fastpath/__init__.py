@@ -2,6 +2,7 @@
 
 from fastpath._metag.cv import MeTaGClassifierCV, MeTaGRegressorCV
 from fastpath._metag.estimators import MeTaGClassifier, MeTaGRegressor
+from fastpath._metag.penalty import FusionPenalty
 from fastpath._metag.theory import theorem1_alpha
 from fastpath._pathcoding.cv import PathCodingClassifierCV, PathCodingRegressorCV
 from fastpath._pathcoding.dag import DAG
@@ -20,6 +21,7 @@ __version__ = "0.3.0"
 
 __all__ = [
     "DAG",
+    "FusionPenalty",
     "Huber",
     "MeTaGClassifier",
     "MeTaGClassifierCV",

@@ -8,9 +8,11 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 from fastpath._metag.intercepts import unbounded_sides
+from fastpath._metag.joint.problem import JointProblem
 from fastpath._metag.problem import FusionProblem
 from fastpath._metag.state import MeTaGState, equal_rows
 from fastpath._metag.task_graphs import read_task_graph
+from fastpath._pathcoding.dag.layout import lay_out
 from fastpath._shared.arrays import Floats
 from fastpath._shared.checks import (
     check_choice,
@@ -20,8 +22,9 @@ from fastpath._shared.checks import (
     check_number,
 )
 from fastpath._shared.inputs.labels import show_labels
+from fastpath._shared.inputs.match import as_text
 from fastpath._shared.inputs.targets import read_weights
-from fastpath._shared.inputs.task_schema import Folding, TaskInput
+from fastpath._shared.inputs.task_schema import Folding, TaskInput, TaskSchema
 from fastpath._shared.inputs.tasks import read_tasks
 from fastpath._shared.losses import Logistic, RowLoss, Squared, read_loss
 from fastpath._shared.multitask import UNSEEN_TASKS, MultiTaskModel
@@ -32,6 +35,7 @@ from fastpath._shared.solution import Solution, Stop
 from fastpath._shared.warn import warn
 
 CLASSIFICATION_LOSSES = Logistic(), Squared()
+JOINT_OPTIONS = "feature_alpha", "gamma"
 MOST_SHRINKAGE = 10.0  # By default, an intercept keeps a tenth of what its own rows say, at least.
 
 
@@ -55,6 +59,9 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
     level_ratio: float
     l2: Any
     task_graph: Any
+    feature_graph: Any
+    feature_alpha: Any
+    gamma: Any
     fit_intercept: bool
     intercept_l2: float | None
     max_iter: int | None
@@ -63,18 +70,40 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
         """Return a pandas frame with a row for each task.
 
         Its columns are `group`, which tasks with equal coefficients share, `intercept`, and the
-        coefficient of each of `coef_names_`.
+        coefficient of each of `coef_names_`. With `feature_alpha`, only the selected features have
+        a column, and they come in the order of `paths_`.
         """
         import pandas as pd
 
         state = self._state
         tasks = pd.Index(state.tasks_, name="task", tupleize_cols=False)
         own = pd.DataFrame({"group": equal_rows(state.coef_), "intercept": state.intercept_}, tasks)
-        return pd.concat([own, pd.DataFrame(state.coef_, tasks, state.coef_names_)], axis=1)
+        columns = state.selected_columns()
+        coef = pd.DataFrame(state.coef_[:, columns], tasks, state.coef_names_[columns])
+        return pd.concat([own, coef], axis=1)
 
     def _read_options(self) -> dict[str, Any]:
-        """Return l2 if it is given (for a search, the first), and any choice of solver."""
+        """Return any choice of solver, and those of `_given_options` (for a search, the first)."""
         raise NotImplementedError
+
+    def _default_feature_alpha(self, posed: Posed) -> float:
+        raise NotImplementedError
+
+    def _given_options(self) -> dict[str, Any]:
+        """Return those of l2, feature_alpha and gamma that are given and used, unchecked."""
+        given = {"l2": self.l2, "feature_alpha": self.feature_alpha}
+        if isinstance(self.feature_alpha, str):
+            check_choice("feature_alpha, if it is no number,", given.pop("feature_alpha"), ["auto"])
+        if self.feature_graph is not None:
+            given["gamma"] = self.gamma
+        return {name: value for name, value in given.items() if value is not None}
+
+    @property
+    def _selects_features(self) -> bool:
+        """Whether this is the joint model, and not problem (3)."""
+        if self.feature_alpha is None:
+            return self.feature_graph is not None
+        return isinstance(self.feature_alpha, str) or bool(np.any(self.feature_alpha))
 
     def _folding(self, arguments: Arguments) -> Folding | None:
         return None
@@ -83,11 +112,15 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
         classify = is_classifier(self)
         loss = read_loss(self.loss, CLASSIFICATION_LOSSES) if classify else read_loss(self.loss)
         factors, options = level_factors(self.n_levels, self.level_ratio), self._read_options()
+        if not (is_joint := self._selects_features):
+            options = {name: own for name, own in options.items() if name not in JOINT_OPTIONS}
+        elif options.get("solver") == "spg":
+            raise ValueError('solver="spg" cannot select features: leave solver="auto".')
         if self.intercept_l2 is not None:
             options["intercept_l2"] = check_number("intercept_l2", self.intercept_l2)
         options |= {
             "fit_intercept": check_flag("fit_intercept", self.fit_intercept),
-            "standardize": self._standardizes(chooses_alpha),
+            "standardize": self._standardizes(chooses_alpha and "feature_alpha" not in options),
             "tol": check_number("tol", self.tol, strict=True),
             "max_iter": None if self.max_iter is None else check_count("max_iter", self.max_iter),
         }
@@ -96,11 +129,12 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
         data, schema = given.data, given.schema
         n_bytes = 8.0 * len(factors) * data.n_tasks * data.n_features
         check_memory(n_bytes, "components_", "Lower n_levels")
-        problem = FusionProblem.pose(
+        problem = (JointProblem if is_joint else FusionProblem).pose(
             data,
             loss,
             read_task_graph(self.task_graph, schema.tasks_),
             **{"l2": 0.0, "intercept_l2": 0.0} | options,
+            **self._lay_out(schema) if is_joint else {},
             level_factors=factors,
             classify=classify,
         )
@@ -108,8 +142,26 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
         n_rows = _count_rows(given, arguments)
         about = options["standardize"], schema, samples, data.weights, n_rows, schema.tasks_
         posed = Posed(problem, {}, *about)
-        defaults = self._default_shrinkage(posed, chooses_alpha).items()
-        return posed.at({name: options.get(name, value) for name, value in defaults})
+        defaults = self._default_shrinkage(posed, chooses_alpha)
+        if is_joint:  # Selection does the ridge's work, which need only keep fits finite.
+            defaults["l2"] = 0.0 if loss.is_coercive else posed.unit_ridge
+            defaults |= {} if self.feature_graph is None else {"gamma": problem.gamma}
+        posed = posed.at({name: options.get(name, value) for name, value in defaults.items()})
+        if not is_joint:
+            return posed
+        given_strength = options.get("feature_alpha")
+        strength = self._default_feature_alpha(posed) if given_strength is None else given_strength
+        return posed.at({"feature_alpha": strength})
+
+    def _lay_out(self, schema: TaskSchema) -> dict[str, Any]:
+        """Return the fields of `JointProblem` that match `feature_graph` to the features."""
+        if self.feature_graph is None:
+            return {}
+        names = None if schema.column_names is None else list(map(as_text, schema.coef_names_))
+        layout = lay_out(
+            self.feature_graph, {}, names, np.arange(len(schema.coef_names_)), "feature_graph"
+        )
+        return {"dag": layout.dag, "node_columns": layout.node_columns}
 
     def _read(self, arguments: Arguments, loss: RowLoss) -> TaskInput:
         given = read_tasks(
@@ -174,6 +226,9 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
     ) -> MeTaGState:
         problem = posed.problem
         components, (coef, intercept) = problem.components(solution), problem.common_model(solution)
+        if "gamma_" in fields:
+            fields["dag_"], fields["paths_"] = problem.describe(solution)
+            fields["node_columns_"] = problem.node_columns
         return MeTaGState(
             **vars(posed.schema),
             **fields,

@@ -25,12 +25,14 @@ class MeTaGRegressorCV(MultiTaskRegressor[MeTaGState], MeTaGSearch):
     {standardize}
     {levels}
     {options}
+    {features}
     {workers}
 
     Attributes
     ----------
     {searched}
     {fitted}
+    {selected}
     {solved}
 
     References
@@ -67,6 +69,9 @@ class MeTaGRegressorCV(MultiTaskRegressor[MeTaGState], MeTaGSearch):
         n_levels: int = 3,
         level_ratio: float = 1.2,
         task_graph: Any = None,
+        feature_graph: Any = None,
+        feature_alpha: float | ArrayLike | str | None = None,
+        gamma: float | ArrayLike | None = None,
         fit_intercept: bool = True,
         intercept_l2: float | None = None,
         standardize: bool | str = "auto",
@@ -89,6 +94,7 @@ class MeTaGClassifierCV(MultiTaskClassifier[MeTaGState], MeTaGSearch):
     {standardize}
     {levels}
     {options}
+    {features}
     {workers}
 
     Attributes
@@ -96,6 +102,7 @@ class MeTaGClassifierCV(MultiTaskClassifier[MeTaGState], MeTaGSearch):
     {searched}
     {classification}
     {fitted}
+    {selected}
     {solved}
 
     References
@@ -133,6 +140,9 @@ class MeTaGClassifierCV(MultiTaskClassifier[MeTaGState], MeTaGSearch):
         n_levels: int = 3,
         level_ratio: float = 1.2,
         task_graph: Any = None,
+        feature_graph: Any = None,
+        feature_alpha: float | ArrayLike | str | None = None,
+        gamma: float | ArrayLike | None = None,
         fit_intercept: bool = True,
         intercept_l2: float | None = None,
         standardize: bool | str = "auto",

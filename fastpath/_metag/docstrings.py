@@ -40,11 +40,34 @@ _PARTS = {
         tol : float, default=1e-6
             Stop when `dual_gap_ <= tol * objective_`; a fit that stops short of it warns.
         max_iter : int, optional
-            The most steps to take: by default 200, or 200,000 for `solver="spg"`.
+            The most steps to take: by default 200, or 200,000 for `solver="spg"`. With
+            `feature_alpha` it counts rounds of ten steps, and is by default 2,000.
         task_column : str or int, optional
             The column of X that holds the task labels. Use it in pipelines and searches.
         unseen_tasks : {"error", "common"}, default="error"
             Whether a task that `fit` did not see is an error, or gets a typical task's model.""",
+    "features": """
+        feature_graph : DAG or undirected networkx graph, optional
+            A node for each feature, matched to the columns of a frame by name. Features are then
+            selected along its paths, for all tasks at once.
+        feature_alpha : float or "auto", optional
+            The strength of that selection; 0 switches it off. With no graph it weighs the sum of
+            the s_j, as in the multi-task lasso. "auto" chooses it, which is the default if there
+            is a graph. A CV estimator also takes several values.
+        gamma : float, default=4.0
+            The price of opening a path of `feature_graph`. A CV estimator takes one or several,
+            and by default chooses it.""",
+    "selected": """
+        feature_alpha_ : float
+            The value that was used; 0 if features were not selected.
+        gamma_ : float
+            The value that was used. Like the next three, it exists if `feature_graph` was used.
+        dag_ : DAG
+            The graph, with the directions that were used.
+        node_columns_ : ndarray of shape (n_features,)
+            The column of `coef_` that belongs to each node of `dag_`.
+        paths_ : list of WeightedPath
+            A cheapest cover of the s_j by paths of `dag_`, heaviest first.""",
     "solver": """
         solver : {"auto", "spg"}, default="auto"
             "auto" is a Newton method on the last level. "spg" is the paper's Algorithms 1 and 2.

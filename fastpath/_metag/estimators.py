@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from fastpath._metag.core import MeTaGModel
+from fastpath._metag.defaults import default_feature_alpha, noise_alpha, noise_feature_alpha
 from fastpath._metag.docstrings import fill_docstring
 from fastpath._metag.state import MeTaGState
 from fastpath._shared.alphas import RegularizationPath
@@ -109,17 +109,19 @@ class _AtOneAlpha(MeTaGModel, AtOneAlpha[MeTaGState]):
             if self.solver != "spg":
                 raise ValueError('smoothing belongs to solver="spg"; leave it at None otherwise.')
             options["smoothing"] = check_number("smoothing", self.smoothing, strict=True)
-        return options if self.l2 is None else options | {"l2": check_number("l2", self.l2)}
+        given = self._given_options().items()
+        return options | {name: check_number(name, value) for name, value in given}
+
+    def _default_feature_alpha(self, posed: Posed) -> float:
+        return default_feature_alpha(posed)
 
     def _default_alpha(self, posed: Posed) -> float:
-        problem, (m, d) = posed.problem, posed.coef_shape
+        problem = posed.problem
+        if self._selects_features and "feature_alpha" not in self._given_options():
+            return problem.feature_alpha * noise_alpha(posed) / noise_feature_alpha(posed)
         if not (alpha_max := problem.alpha_max()):
             return 1.0  # Every alpha has the same solution.
-        # Noise gives a task of n rows a gradient of norm `sqrt(d / n) / m`, which its pairs share.
-        gradient = np.sqrt(d * m * posed.column_variance / posed.n_rows) / m
-        capacity = problem.level_factors[-1] * 2 * problem.graph.weights.sum() / m
-        noise_alpha = (1 + problem.loss.is_half_square) * gradient / capacity
-        return noise_level_alpha(problem, alpha_max, 2 * noise_alpha)
+        return noise_level_alpha(problem, alpha_max, 2 * noise_alpha(posed))
 
 
 @fill_docstring
@@ -134,6 +136,9 @@ class MeTaGRegressor(MultiTaskRegressor[MeTaGState], _AtOneAlpha):
     where m is the number of tasks and `lambda_h = alpha / level_ratio**(h-1)`. The optimum has
     one effective level, the last; `TaskTreeRegressor` finds real ones.
 
+    The joint model adds `feature_alpha * psi(s)`, where s_j is the root mean square of feature j's
+    coefficients over the tasks and psi is `PathPenalty`'s. Tasks then share a few paths.
+
     Parameters
     ----------
     {alpha}
@@ -141,11 +146,13 @@ class MeTaGRegressor(MultiTaskRegressor[MeTaGState], _AtOneAlpha):
     {loss}
     {standardize}
     {options}
+    {features}
     {solver}
 
     Attributes
     ----------
     {fitted}
+    {selected}
     {solved}
 
     References
@@ -175,6 +182,9 @@ class MeTaGRegressor(MultiTaskRegressor[MeTaGState], _AtOneAlpha):
         loss: str | Huber = "squared",
         l2: float | None = None,
         task_graph: Any = None,
+        feature_graph: Any = None,
+        feature_alpha: float | str | None = None,
+        gamma: float = 4.0,
         fit_intercept: bool = True,
         intercept_l2: float | None = None,
         solver: str = "auto",
@@ -205,12 +215,14 @@ class MeTaGClassifier(MultiTaskClassifier[MeTaGState], _AtOneAlpha):
     {classes}
     {standardize}
     {options}
+    {features}
     {solver}
 
     Attributes
     ----------
     {classification}
     {fitted}
+    {selected}
     {solved}
 
     References
@@ -239,6 +251,9 @@ class MeTaGClassifier(MultiTaskClassifier[MeTaGState], _AtOneAlpha):
         l2: float | None = None,
         class_weight: dict[Any, float] | str | None = None,
         task_graph: Any = None,
+        feature_graph: Any = None,
+        feature_alpha: float | str | None = None,
+        gamma: float = 4.0,
         fit_intercept: bool = True,
         intercept_l2: float | None = None,
         solver: str = "auto",

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastpath._metag.core import MeTaGModel
+from fastpath._metag.core import JOINT_OPTIONS, MeTaGModel
+from fastpath._metag.defaults import first_alpha, first_feature_alpha
+from fastpath._metag.joint.search import CompassSearch
 from fastpath._metag.state import MeTaGState
 from fastpath._shared.checks import check_grid
 from fastpath._shared.inputs.task_schema import Folding
@@ -22,7 +25,7 @@ USUAL_EPS = 1e-3
 
 
 class MeTaGSearch(MeTaGModel, CrossValidated[MeTaGState]):
-    """A MeTaG model that chooses alpha, l2 and intercept_l2."""
+    """A MeTaG model that chooses alpha, and the other strengths that are not given."""
 
     def fit(
         self,
@@ -50,7 +53,15 @@ class MeTaGSearch(MeTaGModel, CrossValidated[MeTaGState]):
         return self._fit(Arguments(X, y, sample_weight, offset, tasks, groups))
 
     def _read_options(self) -> dict[str, Any]:
-        return {} if self.l2 is None else {"l2": float(check_grid("l2", self.l2)[0])}
+        return {name: values[0] for name, values in self._listed().items()}
+
+    def _listed(self) -> dict[str, list[float]]:
+        """Return the values to try of each option that is given, the strongest first."""
+        given = self._given_options().items()
+        return {name: check_grid(name, values)[::-1].tolist() for name, values in given}
+
+    def _default_feature_alpha(self, posed: Posed) -> float:
+        return first_feature_alpha(posed)
 
     def _folding(self, arguments: Arguments) -> Folding:
         return Folding(self.cv, arguments.groups, self.random_state)
@@ -62,10 +73,35 @@ class MeTaGSearch(MeTaGModel, CrossValidated[MeTaGState]):
     def _explore(self, posed: Posed, search: Search) -> list[Curve]:
         names = "intercept_l2", "l2"
         free = [name for name in names if getattr(self, name) is None and posed.options[name]]
-        if self.l2 is None:
-            return [self._tune(posed, search, posed.options, free)]
-        ridges = check_grid("l2", self.l2)[::-1].tolist()
-        return [self._tune(posed, search, posed.options | {"l2": l2}, free) for l2 in ridges]
+        listed = {name: own for name, own in self._listed().items() if name in posed.options}
+        tune = self._tune
+        if self._selects_features:
+            tune, free = self._tune_jointly, [name for name in free if name != "l2"]
+            free += [name for name in JOINT_OPTIONS if name in posed.options.keys() - listed.keys()]
+        choices = (dict(zip(listed, values, strict=True)) for values in product(*listed.values()))
+        return [tune(posed, search, posed.options | choice, free) for choice in choices]
+
+    def _grid_at(self, posed: Posed, options: Options) -> Grid:
+        problem = posed.at(options).problem
+        return self._grid(problem, USUAL_EPS, problem.graph.weights)
+
+    def _tune_jointly(
+        self, posed: Posed, search: Search, options: Options, free: list[str]
+    ) -> Curve:
+        """Return the curve at the best `free` options, which are moved together with alpha."""
+        if "feature_alpha" in free:  # It depends on gamma, which may have been listed.
+            options = options | {"feature_alpha": first_feature_alpha(posed.at(options))}
+        if self._is_open_ended:
+            # The gap of these fits is ten times their error, so a third of the digits will do.
+            tol = max(self.tol, np.cbrt(self.tol))
+            compass = CompassSearch(search, posed.problem, [*free, "alpha"], tol)
+            return compass.curve(compass.best_from(first_alpha(posed), options))
+        curve = search.walk(self._grid_at(posed, options), options)
+        if free:
+            compass = CompassSearch(search, posed.problem, free, self.tol)
+            if (tuned := compass.best_from(curve.best.alpha, options).options) != options:
+                return search.walk(self._grid_at(posed, tuned), tuned)
+        return curve
 
     def _tune(self, posed: Posed, search: Search, options: Options, free: list[str]) -> Curve:
         """Return the curve at the best values of the `free` options.
@@ -73,12 +109,7 @@ class MeTaGSearch(MeTaGModel, CrossValidated[MeTaGState]):
         They are tuned for one pooled model, for separate ones, and from the better of those for a
         model in between. So the search cannot end behind either.
         """
-
-        def grid_at(options: Options) -> Grid:
-            problem = posed.at(options).problem
-            return self._grid(problem, USUAL_EPS, problem.graph.weights)
-
-        grid = grid_at(options)
+        grid = self._grid_at(posed, options)
         if not (free or self._is_open_ended):
             return search.walk(grid, options)
         pooled = search.climb(search.trial(np.inf, options), free)
@@ -88,7 +119,7 @@ class MeTaGSearch(MeTaGModel, CrossValidated[MeTaGState]):
         between = search.trial(grid.alphas[0] / STRIDE, end.options, pooled)
         between = search.climb(between, ["alpha", *free[::-1]])
         best = min(end, between, key=lambda trial: trial.error)
-        return search.walk(grid_at(best.options), best.options, best)
+        return search.walk(self._grid_at(posed, best.options), best.options, best)
 
     def _keep_curves(self, state: MeTaGState, curves: list[Curve], chosen: Trial) -> MeTaGState:
         trials = next(curve.trials for curve in curves if curve.best.options == chosen.options)

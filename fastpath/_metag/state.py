@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastpath._pathcoding.dag import DAG
+from fastpath._pathcoding.penalty import WeightedPath
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.multitask import TaskModels
 from fastpath._shared.penalized import PenalizedState
@@ -16,6 +18,20 @@ class MeTaGState(TaskModels, PenalizedState):
     components_: Floats
     groups_: Ints
     intercept_l2_: float
+    feature_alpha_: float = 0.0
+    gamma_: float | None = None
+    dag_: DAG | None = None
+    node_columns_: Ints | None = None
+    paths_: list[WeightedPath] | None = None
+
+    def selected_columns(self) -> Ints:
+        """Return the columns that `feature_alpha` has left, path by path if there are paths."""
+        is_kept = self.coef_.any(axis=0) | (not self.feature_alpha_)
+        if not self.paths_ or self.node_columns_ is None:
+            return np.flatnonzero(is_kept)
+        nodes = dict.fromkeys(node for path in self.paths_ for node in path.nodes)
+        columns = self.node_columns_[list(nodes)]
+        return columns[is_kept[columns]]
 
 
 def equal_rows(matrix: Floats) -> Ints:

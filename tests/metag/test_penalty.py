@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fastpath._metag.penalty import FusionPenalty
+from fastpath import FusionPenalty
 from formulations import fusion
 
 

@@ -79,13 +79,12 @@ class ADMM:
         pairs = [self._penalties.caps, self._pair_stiffness, self._shrinkages]
         pairs += [self._pair_copies, self._pair_duals]
         before = self._copy, self._duals
-        ends = self._penalties.graph.heads, self._penalties.graph.tails
         for _ in range(n_steps):
             right_side = self._linear_term + stiffness * self._copy - self._duals + self._from_pairs
             self._coef = self._solve(right_side, self._coef)
             self._shrink_features(RELAXATION * self._coef + (1 - RELAXATION) * self._copy)
             self._from_pairs = np.zeros(right_side.shape)
-            _shrink_pairs(*ends, *pairs, self._coef, squares, self._from_pairs)
+            self._penalties.graph.sweep(_shrink_pairs, pairs, self._coef, squares, self._from_pairs)
         self._retune(*before)
 
     def _shrink_features(self, coef: Floats) -> None:

@@ -30,7 +30,7 @@ class JointProblem(FusionProblem):
     `dag` the term is `feature_alpha * sum(s)`, whatever `gamma` is.
     """
 
-    feature_alpha: float
+    feature_alpha: float = 0.0
     gamma: float = 4.0
     dag: DAG | None = None
     node_columns: Ints | None = None  # By default the first columns, in order.
@@ -64,9 +64,11 @@ class JointProblem(FusionProblem):
     def components(self, solution: Solution) -> Floats:
         return super().components(_without_iterate(solution))
 
-    def paths(self, solution: Solution) -> list[WeightedPath]:
-        """Return a cheapest cover of s, by paths of columns."""
-        return self._psi.paths(feature_sizes(self._own(solution.coef) * self.scale))
+    def describe(self, solution: Solution) -> tuple[DAG, list[WeightedPath]]:
+        """Return the graph, which must hold all columns, and a cheapest cover of s by its paths."""
+        assert self.dag is not None
+        sizes = feature_sizes(self._own(solution.coef) * self.scale)
+        return self.dag, PathPenalty(self.dag, self.gamma).paths(sizes[self.node_columns])
 
     def _solve(self, alpha: float, start: Solution | None) -> Solution:
         losses, penalties, limit = self._losses, self._penalties(alpha), self.max_iter or MAX_ROUNDS
