@@ -64,9 +64,10 @@ class CompassSearch:
         return best
 
     def curve(self, best: Trial) -> Curve:
-        """Return the alphas that were tried with the options of `best`."""
+        """Return the alphas that were tried with the options of `best`, and the best of them."""
         own = [trial for trial in self._tried.values() if trial.options == best.options]
         own.sort(key=lambda trial: -trial.alpha)
+        best = min(own, key=lambda trial: trial.error)._replace(solutions=best.solutions)
         # The search was free to go on either way, so neither end of these is a grid's.
         grid = Grid.whole(np.array([best.alpha]), best.alpha)
         return Curve(grid, best, own, self._shortfalls)
