@@ -33,7 +33,11 @@ class AnchoredRows(TaskDesign):
 
     def times(self, coef: Floats) -> Floats:
         scores = self._rows.times(coef)[0] - self.data.by_entry(np.vecdot(self._shifts, coef))
-        return np.append(scores, np.vecdot(self._centred_anchors, coef))[None]
+        return np.concatenate([scores, self.anchor_scores(coef)])[None]
+
+    def anchor_scores(self, coef: Floats) -> Floats:
+        """Return the last of `times(coef)`, without reading the rows."""
+        return np.vecdot(self._centred_anchors, coef)
 
     def transposed_times(self, values: Floats) -> Floats:
         own, last = values[:, : self._n], values[0, self._n :, None]
@@ -68,7 +72,7 @@ class AnchoredRows(TaskDesign):
         return self.data.task_sums(values[: self._n]) + values[self._n :]
 
     def by_entry(self, values: Floats) -> Floats:
-        return np.append(self.data.by_entry(values), values)
+        return np.concatenate([self.data.by_entry(values), values])
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,6 +21,7 @@ SUM_ROUNDING = 16 * EPSILON
 REFINEMENTS, REFINEMENT_ACCURACY = 3, 1e-6
 # A move can take slopes out of the conjugate's domain. Scaling them back costs that share.
 DOMAIN_MARGINS = (0.0, *np.geomspace(1e-14, 1e-2, 13))
+NEGLIGIBLE_COST = 0.1  # As a share of the allowed gap.
 ROUTING_LUCK = 3.0  # Routing can cost this many times less than the worst task's overload suggests.
 
 
@@ -65,7 +66,7 @@ class Certificate:
 
     def offer_absorbed(self, point: Expansion, pulls: Floats) -> float:
         """Raise the bound, given the net of forces within their caps. Return what it lost."""
-        cost = point.absorption_cost(point.gradient + pulls)
+        cost = point.absorption_cost(point.gradient + pulls, NEGLIGIBLE_COST * self.allowed)
         self._raise_to(point.value + float(np.vdot(pulls, point.coef - point.coef[0])) - cost)
         return cost
 

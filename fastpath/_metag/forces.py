@@ -61,7 +61,8 @@ class PairForces:
         if not len(limits):
             return 0.0
         if graph.is_uniform:  # Pair (i, j) takes (supply_i - supply_j) / m.
-            crosses, squares = graph.products(self.points, supply / graph.n_tasks)
+            shares = supply / graph.n_tasks
+            crosses, squares = graph.dots(self.points, shares), graph.dots(shares, shares)
             squared = self.sizes**2 + 2.0 * self.stiffness * crosses + squares
             return float(np.sqrt(max(squared.max(), 0.0)) / limits[0])
         # The stiffest pairs are the fused ones, which have room below their caps.

@@ -44,9 +44,10 @@ def lightest_forces(best: PairForces, upper: float, supply: Floats) -> tuple[Pai
             break
         ratio = float(np.vdot(supply, potentials)) / flow.penalty
         lower = max(lower, ratio)
-        if (load := flow.load(supply - flow.pulls, weights)) < upper:
+        loads = flow.sizes / weights
+        if loads.max() < upper and (load := flow.load(supply - flow.pulls, weights)) < upper:
             best, upper = flow, load
-        loads = flow.sizes / (weights * abs(ratio))
+        loads /= abs(ratio)
         velocity *= MOMENTUM if ratio >= previous else 0.0
         velocity -= EXPONENT * np.log(np.maximum(loads, LEAST_LOAD))
         log_gain += velocity

@@ -9,17 +9,12 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from fastpath._metag.pair_kernels import (
-    add_pulls,
-    add_rows,
-    merge_pairs,
-    pair_lengths,
-    pair_products,
-)
+from fastpath._metag import pair_kernels
 from fastpath._shared.arrays import Bools, Floats, Ints, sum_by
 from fastpath._shared.jit import bare_kernel
 
 WORK_PER_CALL = 50_000_000  # Pairs times features: a tenth of a second, so that Ctrl-C works.
+FEW_FEATURES = 24  # With more, a loop over them vectorises as well as one over the tails.
 TASKS_IN_CACHE = 1000  # Beyond this, neighbours are renumbered to lie close in memory.
 
 
@@ -33,10 +28,16 @@ class TaskGraph:
     weights: Floats
 
     @cached_property
+    def is_complete(self) -> bool:
+        """Whether every pair is present, in lexicographic order."""
+        n = self.n_tasks
+        has_all = len(self.heads) == n * (n - 1) // 2
+        return has_all and bool((np.diff(self.heads * n + self.tails) > 0).all())
+
+    @cached_property
     def is_uniform(self) -> bool:
         """Whether every pair is present, with one weight."""
-        n_pairs = self.n_tasks * (self.n_tasks - 1) // 2
-        return len(self.heads) == n_pairs and (n_pairs == 0 or not np.ptp(self.weights))
+        return self.is_complete and bool((self.weights == self.weights[:1]).all())
 
     @property
     def is_sparse(self) -> bool:
@@ -63,7 +64,7 @@ class TaskGraph:
         size = min(len(self.heads), n_groups * (n_groups - 1) // 2)
         ends, weights = np.empty((2, size), dtype=np.int64), np.zeros(size)
         scratch = np.empty(len(self.heads) + 2 * n_groups, dtype=np.int64)
-        n = merge_pairs(self.heads, self.tails, self.weights, groups, scratch, ends, weights)
+        n = pair_kernels.merge_pairs(self.heads, self.tails, self.weights, groups, scratch, ends, weights)
         return TaskGraph(n_groups, ends[0, :n], ends[1, :n], weights[:n])
 
     def sweep(self, visit: Callable[..., None], per_pair: list[Floats], *per_task: Any) -> None:
@@ -76,23 +77,39 @@ class TaskGraph:
             pieces = [array[start : start + size] for array in (self.heads, self.tails, *per_pair)]
             visit(*pieces, *per_task)
 
+    def dots(self, points: Floats, others: Floats) -> Floats:
+        """Return the product of each pair's difference in `points` with that in `others`."""
+        dots = np.zeros(len(self.heads))
+        if self._goes_by_tails(points):
+            pair_kernels.add_all_dots(dots, points.T.copy(), others.T.copy())
+        else:
+            self.sweep(pair_kernels.pair_dots, [dots], points, others)
+        return dots
+
     def lengths(self, points: Floats) -> Floats:
         """Return the distance between the two tasks of each pair."""
-        lengths = np.empty(len(self.heads))
-        self.sweep(pair_lengths, [lengths], points)
-        return lengths
-
-    def products(self, points: Floats, step: Floats) -> tuple[Floats, Floats]:
-        """Return <x, s> and <s, s> for each pair's differences x in `points` and s in `step`."""
-        crosses, squares = np.empty((2, len(self.heads)))
-        self.sweep(pair_products, [crosses, squares], points, step)
-        return crosses, squares
+        return np.sqrt(self.dots(points, points))
 
     def pulls(self, stiffness: Floats, points: Floats) -> Floats:
         """Multiply `points` by the Laplacian whose pairs have this stiffness."""
-        out = np.zeros(points.shape)
-        self.sweep(add_pulls, [stiffness], points, out)
+        if self._goes_by_tails(points):
+            pair_kernels.add_all_pulls(stiffness, points.T.copy(), out := np.zeros(points.T.shape))
+            return out.T.copy()
+        self.sweep(pair_kernels.add_pulls, [stiffness], points, out := np.zeros(points.shape))
         return out
+
+    def add_hessian_product(
+        self, stiffness: Floats, softening: Floats, points: Floats, step: Floats, out: Floats
+    ) -> None:
+        """Add the net of the forces `(stiffness * I - softening * x x') s` on all pairs."""
+        if self._goes_by_tails(points):
+            relief = softening * self.dots(points, step)
+            out += self.pulls(stiffness, step) - self.pulls(relief, points)
+        else:
+            self.sweep(pair_kernels.add_hessian_product, [stiffness, softening], points, step, out)
+
+    def _goes_by_tails(self, points: Floats) -> bool:
+        return self.is_complete and points.shape[1] <= min(FEW_FEATURES, self.n_tasks // 4)
 
     def degrees(self, values: Floats) -> Floats:
         """Sum a value of each pair at both of its tasks."""
@@ -143,7 +160,7 @@ def _split_by(labels: Ints, n_labels: int) -> list[Ints]:
 def group_sums(rows: Floats, groups: Ints) -> Floats:
     """Add up the rows of each group."""
     sums = np.zeros((groups.max() + 1, rows.shape[1]))
-    add_rows(rows, groups, sums)
+    pair_kernels.add_rows(rows, groups, sums)
     return sums
 
 

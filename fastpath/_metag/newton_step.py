@@ -16,7 +16,6 @@ from fastpath._metag.conjugate_gradients import conjugate_gradients
 from fastpath._metag.curvature import TaskCurvature
 from fastpath._metag.forces import PairForces
 from fastpath._metag.graph import TaskGraph
-from fastpath._metag.pair_kernels import add_hessian_product
 from fastpath._metag.task_losses import Expansion
 from fastpath._shared.arrays import Floats
 from fastpath._shared.jit import vector_kernel
@@ -97,8 +96,7 @@ class NewtonStepper:
 
         def multiply(step: Floats) -> Floats:
             out = curvature.times(step)
-            per_pair = [forces.stiffness, softening]
-            graph.sweep(add_hessian_product, per_pair, forces.points, step, out)
+            graph.add_hessian_product(forces.stiffness, softening, forces.points, step, out)
             return out
 
         gradient = here.loss.gradient + forces.pulls
@@ -109,7 +107,8 @@ class NewtonStepper:
             STEP_ACCURACY,
             EASING,
         )
-        decrement, products = -float(np.vdot(gradient, step)), graph.products(forces.points, step)
+        decrement = -float(np.vdot(gradient, step))
+        products = graph.dots(forces.points, step), graph.dots(step, step)
         # Conjugate gradients make step' H step equal to the decrement; the rest is the loss's.
         bend = decrement - float(forces.stiffness @ products[1] - softening @ products[0] ** 2)
         length = _best_length(here, step, products, max(bend, 0.0), decrement)

@@ -1,43 +1,51 @@
 """Passes over pairs of tasks. None stores a vector for a pair, so memory does not grow with d.
 
-Pair e joins tasks `heads[e]` and `tails[e]`, and x_e is `points[head] - points[tail]`.
+Pair e joins tasks `heads[e]` and `tails[e]`, and x_e is `points[head] - points[tail]`. A loop
+over a few features does not vectorise, so a complete graph can also be swept along its tails.
 """
-
-import math
 
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.jit import bare_kernel, row_kernel
 
 
 @row_kernel
-def pair_lengths(heads: Ints, tails: Ints, lengths: Floats, points: Floats) -> None:
-    """Set `lengths[e]` to ||x_e||."""
+def pair_dots(heads: Ints, tails: Ints, dots: Floats, points: Floats, others: Floats) -> None:
+    """Set `dots[e]` to the product of pair e's differences in `points` and in `others`."""
     for e in range(len(heads)):
         i, j = heads[e], tails[e]
         total = 0.0
         for k in range(points.shape[1]):
-            total += (points[i, k] - points[j, k]) ** 2
-        lengths[e] = math.sqrt(total)
+            total += (points[i, k] - points[j, k]) * (others[i, k] - others[j, k])
+        dots[e] = total
 
 
 @row_kernel
-def pair_products(
-    heads: Ints,
-    tails: Ints,
-    crosses: Floats,
-    squares: Floats,
-    points: Floats,
-    step: Floats,
-) -> None:
-    """With s_e the pair's difference in `step`, set `crosses` to <x, s> and `squares` to <s, s>."""
-    for e in range(len(heads)):
-        i, j = heads[e], tails[e]
-        cross = square = 0.0
-        for k in range(points.shape[1]):
-            change = step[i, k] - step[j, k]
-            cross += (points[i, k] - points[j, k]) * change
-            square += change * change
-        crosses[e], squares[e] = cross, square
+def add_all_dots(dots: Floats, points: Floats, others: Floats) -> None:
+    """As `pair_dots`, for all pairs in order, with a row of `points` for each feature."""
+    m, first = points.shape[1], 0
+    for i in range(m - 1):
+        own = dots[first : first + m - 1 - i]
+        for k in range(len(points)):
+            x, xs, y, ys = points[k, i], points[k, i + 1 :], others[k, i], others[k, i + 1 :]
+            for j in range(len(own)):
+                own[j] += (x - xs[j]) * (y - ys[j])
+        first += len(own)
+
+
+@row_kernel
+def add_all_pulls(stiffness: Floats, points: Floats, out: Floats) -> None:
+    """As `add_pulls`, for all pairs in order, with a row of `points` for each feature."""
+    m, first = points.shape[1], 0
+    for i in range(m - 1):
+        own = stiffness[first : first + m - 1 - i]
+        for k in range(len(points)):
+            x, xs, at_tails, total = points[k, i], points[k, i + 1 :], out[k, i + 1 :], 0.0
+            for j in range(len(own)):
+                force = own[j] * (x - xs[j])
+                at_tails[j] -= force
+                total += force
+            out[k, i] += total
+        first += len(own)
 
 
 @row_kernel

@@ -117,6 +117,8 @@ class Part:
     def _pooled_proof(self, strength: float, tol: float, spare: float) -> Certificate:
         pooled = self.pooled
         proof = Certificate(self._graph, strength * self._graph.weights, pooled.point, tol, spare)
-        if strength >= pooled.fused_from and not proof.is_exact_fit:
+        if strength >= pooled.fused_from and self._losses.ridge:
+            proof.offer_absorbed(pooled.point, pooled.supply)
+        if strength >= pooled.fused_from and not proof.is_met:
             proof.offer_routed(RowDuals(pooled.point), pooled.forces)
         return proof

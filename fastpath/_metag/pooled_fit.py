@@ -23,31 +23,34 @@ class PooledFit:
     Attributes
     ----------
     point : the loss at that model.
-    forces : forces on the pairs that cancel the tasks' gradients, once corrected by `load`.
+    supply : the net force that each task needs there.
+    forces : forces on the pairs that have that net, once corrected by `load`.
     fused_from : the strength from which those are within their caps, so that `point` is optimal.
     """
 
     def __init__(self, losses: TaskLosses, graph: TaskGraph) -> None:
         self.point = losses.at_zero
         for _ in range(RESTARTS):
-            self.point = damped_newton(
+            self.point, _ = damped_newton(
                 self.point,
                 lambda point: point.value,
                 _common_direction,
                 precision=PRECISION,
                 is_done=_is_solved,
-            ).point
-        self._supply = self.point.gradient.mean(axis=0) - self.point.gradient
-        at_rest, none = np.zeros_like(self._supply), np.zeros(len(graph.heads))
+            )
+            if _is_solved(self.point):
+                break
+        self.supply = self.point.gradient.mean(axis=0) - self.point.gradient
+        at_rest, none = np.zeros_like(self.supply), np.zeros(len(graph.heads))
         self.forces = PairForces(graph, graph.weights, at_rest, none, graph.weights)
-        self.fused_from = self.forces.load(self._supply, graph.weights)
+        self.fused_from = self.forces.load(self.supply, graph.weights)
 
     @cached_property
     def threshold(self) -> float:
         """The least strength at which all tasks fuse, from above."""
         if self.fused_from > 0.0:
             self.forces, self.fused_from = lightest_forces(
-                self.forces, self.fused_from, self._supply
+                self.forces, self.fused_from, self.supply
             )
         return self.fused_from
 
@@ -64,8 +67,8 @@ class PooledFit:
 
     @cached_property
     def _typical_task(self) -> tuple[Floats, Floats, Floats]:
-        pulls = np.sqrt(np.mean(self._supply**2, axis=0))
-        bends = self.point.curvature.pooled.diagonal() / len(self._supply)
+        pulls = np.sqrt(np.mean(self.supply**2, axis=0))
+        bends = self.point.curvature.pooled.diagonal() / len(self.supply)
         bends = np.maximum(bends, np.finfo(float).tiny ** 0.25)
         nearest = 0.5 * LEAST_FREEDOM * np.linalg.norm(pulls) / bends.max()
         distances = np.geomspace(nearest, np.linalg.norm(pulls / bends), N_DISTANCES)

@@ -16,7 +16,7 @@ from fastpath._shared.arrays import Floats
 # Radii are shares of the distance between tasks.
 COLD_RADIUS = 1.4  # Near the final distances, which lets the first preconditioner last.
 WARM_RADIUS = 0.002  # Small enough to leave a neighbouring alpha's groups apart.
-LAST_RADIUS = 0.05  # Times the root of tol: one this small usually passes the certificate.
+LAST_RADIUS = 0.3  # Times the root of tol: one this small usually passes the certificate.
 LEAST_RADIUS = 1e-13  # Differences within it have no digits left.
 SHRINK = 0.1  # From one radius to the next.
 ROUGHLY = 0.2  # A passing radius is left once the decrement is within this share of its error.
@@ -37,7 +37,7 @@ class FusionSolver:
 
     def __init__(self, proof: Certificate, distance: float, stepper: NewtonStepper) -> None:
         self._graph, self._proof, self._distance = proof.graph, proof, distance
-        self._stepper = stepper
+        self._stepper, self._last_radius = stepper, LAST_RADIUS * np.sqrt(proof.tol) * distance
 
     def solve(self, caps: Floats, pooled: Expansion, start: Expansion | None, limit: int) -> int:
         """Improve the proof, from `start` if that is better than `pooled`. Count the steps."""
@@ -53,7 +53,7 @@ class FusionSolver:
             is_last = n_steps == limit or n_idle == MOST_IDLE_STEPS
             can_shrink = here.is_fusing and not is_last and here.radius > LEAST_RADIUS * distance
             smoothed_away, root_tol = forces.penalty - forces.work, np.sqrt(proof.tol)
-            is_coarse = here.radius > LAST_RADIUS * root_tol * distance
+            is_coarse = here.radius > self._last_radius
             if can_shrink and (is_coarse or smoothed_away > root_tol * here.objective):
                 if decrement <= max(ROUGHLY * smoothed_away, allowed):
                     here = self._shrink(here)
@@ -81,7 +81,7 @@ class FusionSolver:
     ) -> tuple[Iterate, Floats]:
         """Return the first iterate and its tensions."""
         if start:
-            origin, radius = start.coef[0], WARM_RADIUS * self._distance
+            origin, radius = start.coef[0], max(WARM_RADIUS * self._distance, self._last_radius)
             forces = PairForces.smoothed(self._graph, caps, start.coef - origin, radius)
             if forces.penalty > 0 and start.value + forces.penalty < pooled.value:
                 return Iterate(start, forces, origin, radius), np.ones(len(caps))
@@ -102,9 +102,12 @@ class FusionSolver:
     def _offer_points(self, here: Iterate, proof: Certificate, can_shrink: bool) -> None:
         """Offer the point at which the tasks of each fused group are equal."""
         if here.is_fusing:
-            fused = here.forces.lengths <= FUSED_WITHIN_RADII * here.radius
-            point = here.loss.losses(self._graph.group_means(here.loss.coef, fused))
-            excess = proof.offer_point(point) - here.objective
-            if excess <= (MISFUSED * proof.allowed if can_shrink else 0.0):
+            for radii in (FUSED_WITHIN_RADII, 1.0):
+                fused = here.forces.lengths <= radii * here.radius
+                point = here.loss.losses(self._graph.group_means(here.loss.coef, fused))
+                excess = proof.offer_point(point) - here.objective
+                if proof.is_met or excess <= 0.0:
+                    return
+            if can_shrink and excess <= MISFUSED * proof.allowed:
                 return
         proof.offer_point(here.loss)

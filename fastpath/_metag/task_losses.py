@@ -10,6 +10,7 @@ from typing import cast
 
 import numpy as np
 
+from fastpath._metag.anchors import AnchoredRows
 from fastpath._metag.curvature import GramCurvature, TaskCurvature, curvature_of, is_wide
 from fastpath._metag.intercepts import best_intercepts, certain_intercepts, unbounded_sides
 from fastpath._shared.arrays import EPSILON, Floats
@@ -194,8 +195,11 @@ class Expansion:
     def curvature(self) -> TaskCurvature:
         return curvature_of(self.tangent, self.losses.ridge)
 
-    def absorption_cost(self, forces: Floats) -> float:
-        """Bound how far `value(W) + <forces - gradient, W>` can fall below its value at `coef`."""
+    def absorption_cost(self, forces: Floats, enough: float = 0.0) -> float:
+        """Bound how far `value(W) + <forces - gradient, W>` can fall below its value at `coef`.
+
+        No work is spent on lowering a bound that is within `enough`.
+        """
         ridge = self.losses.ridge  # The only curvature that holds everywhere.
         return float(np.vdot(forces, forces)) / (2 * ridge) if ridge else np.inf
 
@@ -235,7 +239,14 @@ class _QuadraticExpansion(Expansion):
     def curvature(self) -> TaskCurvature:
         return self.losses.curvature
 
-    def absorption_cost(self, forces: Floats) -> float:
-        if isinstance(self.curvature, GramCurvature) and self.curvature.solve_each:
-            return 0.5 * float(np.vdot(forces, self.curvature.solve_each(forces)))
-        return super().absorption_cost(forces)
+    @property
+    def anchor_slopes(self) -> Floats:
+        loss, design, n = self.losses.loss, self.losses.design, len(self.losses.design.data.y)
+        scores = cast(AnchoredRows, design).anchor_scores(self.coef)
+        return loss.weights[n:] * (scores - loss.targets[0, n:])
+
+    def absorption_cost(self, forces: Floats, enough: float = 0.0) -> float:
+        cost, curvature = super().absorption_cost(forces), self.curvature
+        if cost > enough and isinstance(curvature, GramCurvature) and curvature.solve_each:
+            return 0.5 * float(np.vdot(forces, curvature.solve_each(forces)))
+        return cost

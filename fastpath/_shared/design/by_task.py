@@ -77,12 +77,11 @@ class TaskRows(TaskDesign):
         self.scale = np.ones(data.n_features) if scale is None else scale
         self.totals = data.task_sums(weights)
         self._rows = read_only(data.X), read_only(data.positions)
-        size, bounds = 1 + ENTRIES_PER_CALL // data.n_features, data.bounds
-        self._pieces = [bounds.clip(start, start + size) for start in range(0, bounds[-1], size)]
+        self._pieces = _pieces(data.bounds, data.n_features)
         self.means = np.zeros((data.n_tasks, data.n_features))  # In the user's units.
         if centred:
             # Averaging about the first row centres a constant column to exactly zero.
-            self.means += data.X[data.positions[bounds[:-1]]]
+            self.means += data.X[data.positions[data.bounds[:-1]]]
             self.means += self._sums(weights) / np.where(self.totals > 0, self.totals, 1.0)[:, None]
         self.centres = self.means / self.scale
 
@@ -176,10 +175,16 @@ def task_scores(data: TaskData, entries: Ints, coef: Floats, intercept: Floats) 
     """Return `x @ coef[i] + intercept[i]` for these sorted entries."""
     rows = read_only(data.X), read_only(data.positions[entries])
     bounds, scores = np.searchsorted(entries, data.bounds), np.empty(len(entries))
-    size, origins = 1 + ENTRIES_PER_CALL // data.n_features, np.zeros(coef.shape)
-    for start in range(0, len(entries), size):
-        _multiply(*rows, bounds.clip(start, start + size), origins, coef, scores)
-    return scores + np.repeat(intercept, np.diff(bounds))
+    for piece in _pieces(bounds, data.n_features):
+        _multiply(*rows, piece, np.zeros(coef.shape), coef, scores)
+    return scores + intercept.repeat(bounds[1:] - bounds[:-1])
+
+
+def _pieces(bounds: Ints, n_features: int) -> list[Ints]:
+    """Cut the tasks' entries into runs that one call of a kernel may read."""
+    size = 1 + ENTRIES_PER_CALL // n_features
+    starts = range(0, bounds[-1], size)
+    return [bounds] if len(starts) == 1 else [bounds.clip(start, start + size) for start in starts]
 
 
 @vector_kernel
