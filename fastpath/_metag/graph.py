@@ -64,7 +64,9 @@ class TaskGraph:
         size = min(len(self.heads), n_groups * (n_groups - 1) // 2)
         ends, weights = np.empty((2, size), dtype=np.int64), np.zeros(size)
         scratch = np.empty(len(self.heads) + 2 * n_groups, dtype=np.int64)
-        n = pair_kernels.merge_pairs(self.heads, self.tails, self.weights, groups, scratch, ends, weights)
+        n = pair_kernels.merge_pairs(
+            self.heads, self.tails, self.weights, groups, scratch, ends, weights
+        )
         return TaskGraph(n_groups, ends[0, :n], ends[1, :n], weights[:n])
 
     def sweep(self, visit: Callable[..., None], per_pair: list[Floats], *per_task: Any) -> None:

@@ -196,7 +196,7 @@ class FusionProblem(Problem):
             alone = self.graph.among(first := np.zeros(1, dtype=np.int64))
             one = Component(as_one_task(self.data), first, alone, self.loss, True, self.scale)
             fit = one.part(self.l2).solve(0.0, None, COMMON_SCORE_TOL, None)
-            is_certain = fit.objective < NEARLY_EXACT and not self.loss.is_half_square
+            is_certain = fit.objective < NEARLY_EXACT and not self.loss.is_coercive
             if is_certain or fit.stop is not Stop.CONVERGED:
                 return float(
                     self.loss.null_scores()[0]
