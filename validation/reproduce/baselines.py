@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
+from scipy.special import expit
 from sklearn.linear_model import LassoCV, LogisticRegression, PoissonRegressor, RidgeCV
 from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
 
@@ -27,11 +27,18 @@ def lasso(loss: str, train: Data, test: Data) -> Floats:
         folds = KFold(5, shuffle=True, random_state=0)
         return LassoCV(cv=folds, max_iter=10_000).fit(train.X, train.y).predict(test.X)
     import_peers()
-    coef, intercept = adelie_search(np.asfortranarray(train.X), train.y)
-    scores = test.X @ coef + intercept
+
+    def scores(y: Any) -> Floats:
+        coef, intercept = adelie_search(np.asfortranarray(train.X), y)
+        return (test.X @ coef + intercept)[:, 0]
+
     if loss == "cox":
-        return scores[:, 0]
-    return softmax(scores if scores.shape[1] > 1 else scores * [0, 1], axis=1)
+        return scores(train.y)
+    if train.y.max() == 1:
+        return expit(np.outer(scores(train.y), [-1, 1]))
+    # adelie's multinomial penalty is a group lasso, so each class is set against the rest.
+    chances = np.column_stack([expit(scores(train.y == k)) for k in np.unique(train.y)])
+    return chances / chances.sum(axis=1, keepdims=True)
 
 
 def pooled_ridge(loss: str, train: Data, test: Data) -> Floats:
