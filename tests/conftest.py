@@ -25,7 +25,7 @@ def pytest_configure(config):
     if config.getoption("numprocesses", None):
         calls = "precompile('pathcoding')", "precompile('metag', 'tasktree')"
         commands = ([sys.executable, "-c", f"import fastpath; fastpath.{call}"] for call in calls)
-        assert not any([process.wait() for process in list(map(subprocess.Popen, commands))])
+        assert [process.wait() for process in list(map(subprocess.Popen, commands))] == [0, 0]
 
 
 GRID = fastpath.DAG.grid(2, 3)

@@ -25,6 +25,9 @@ USUAL_EPS = 0.01  # For psi. Phi's alpha goes with the square of the signal, and
 class PathCodingSearch(PathCodingModel, CrossValidated[PathCodingState]):
     """A path-coding model that chooses alpha, gamma and l2."""
 
+    # Psi's gap is of first order in a fit's worst violation, and the fit's error of second.
+    _fold_tol = 1e-2
+
     gammas: ArrayLike | None
 
     def fit(
@@ -132,8 +135,9 @@ class PathCodingSearch(PathCodingModel, CrossValidated[PathCodingState]):
         alphas, errors = [], np.full((len(curves), length, n_folds), np.inf)
         for curve, own in zip(curves, errors, strict=True):
             own[: len(curve.trials)] = [trial.errors for trial in curve.trials]
-            tried = curve.grid.alphas[:length]
-            alphas.append(np.pad(tried, (0, length - len(tried)), "edge"))
+            tried, grid = [trial.alpha for trial in curve.trials], curve.grid.alphas
+            spare = np.append(grid[grid < tried[-1]], np.full(length, grid[-1]))
+            alphas.append(np.append(tried, spare)[:length])
         return replace(
             state,
             alphas_=np.array(alphas),

@@ -16,7 +16,7 @@ _PARTS = {
             The values to try, or how many to space geometrically down from `alpha_max`.
         eps : float, optional
             The smallest alpha over the largest, if `alphas` is a count. By default the search goes
-            down until the held-out loss has turned, and solves folds to the square root of `tol`.
+            down until the held-out loss has turned, and solves folds only as well as that needs.
             With `eps`, or with a list of alphas, it solves every fold at every alpha to `tol`.
         cv : int, splitter or iterable of (train, test) indices, default=5
             A number of folds is shuffled, and stratified by task, or else by class.

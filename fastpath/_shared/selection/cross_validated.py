@@ -29,6 +29,7 @@ class CrossValidated(PenalizedModel[Learned]):
     """A model gives `_explore`, which says where the search goes, and `_keep_curves`."""
 
     _fixed_type: ClassVar[type[AtOneAlpha[Any]]]
+    _fold_tol: ClassVar[float] = 1e-3  # The held-out losses of good models differ by more.
 
     alphas: int | ArrayLike
     eps: float | None
@@ -78,8 +79,7 @@ class CrossValidated(PenalizedModel[Learned]):
         check_choice("selection", self.selection, ("min", "1se"))
         posed = self._pose(arguments, chooses_alpha=np.ndim(self.alphas) == 0)
         folds = self._folds(posed)
-        # A choice among alphas needs half of the digits that the final fit does.
-        tol = max(self.tol, np.sqrt(self.tol)) if self._is_open_ended else self.tol
+        tol = max(self.tol, self._fold_tol) if self._is_open_ended else self.tol
         rough = posed._replace(problem=posed.problem.with_options(tol=tol))
         judge = partial(self._held_out_loss, rough)
         if self.scoring is not None:
@@ -90,8 +90,8 @@ class CrossValidated(PenalizedModel[Learned]):
         search = Search(rough.problem, folds, shares, judge, self.n_jobs, self.verbose)
 
         curves = self._explore(posed, search)
-        self._warn_if_short(rough, [s for c in curves for s in c.shortfalls], " in a fold")
         curve, chosen = self._choose(curves, search)
+        self._warn_if_short(rough, [s for c in curves for s in c.shortfalls], " in a fold")
         start = curve.best.solutions[0]
         # Where the problem is not convex, a fit to the same rows must not depend on its start.
         state = self._fit_at(
@@ -103,6 +103,7 @@ class CrossValidated(PenalizedModel[Learned]):
         curve = curves[0]
         for other in curves:
             curve = other if is_better(other.best, curve.best) else curve
+        search.fill_in(curve)
         if np.isinf((best := curve.best).error):
             raise ValueError("scoring is NaN in some fold at every alpha. Use fewer folds.")
         self._warn_of_grid_ends(curves, curve)
@@ -112,7 +113,7 @@ class CrossValidated(PenalizedModel[Learned]):
         return curve, next(trial for trial in curve.trials if trial.error <= allowed)
 
     def _warn_of_grid_ends(self, curves: list[Curve], curve: Curve) -> None:
-        alpha, (alphas, _, _, alpha_max) = curve.best.alpha, curve.grid
+        alpha, alphas, alpha_max = curve.best.alpha, curve.grid.alphas, curve.grid.alpha_max
         if len(alphas) > 1 and alpha == alphas[-1] < alpha_max:
             warn_of_grid_end("alpha", alpha, "Lower eps, or give smaller alphas.")
         elif len(alphas) > 1 and alpha == alphas[0] < alpha_max:

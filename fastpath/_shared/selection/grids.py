@@ -9,6 +9,7 @@ from fastpath._shared.arrays import Floats
 from fastpath._shared.checks import check_count, check_finite, check_memory, check_number
 
 SPARE_DECADES = 6  # How far below its usual end a grid may follow a falling error.
+COARSE_STEP = 1.45  # A held-out loss has no dip narrower than this factor of alpha.
 MOST_UNEVEN = 1e12  # Beyond this ratio, the cheapest terms of a penalty are lost in rounding.
 
 
@@ -31,12 +32,13 @@ def alpha_grid(alphas: int | ArrayLike, alpha_max: float, eps: float, n_results:
 
 
 class Grid(NamedTuple):
-    """Decreasing alphas, of which a search tries at least `n_least`, and as a rule `n_usual`."""
+    """Decreasing alphas, down which a search goes at least `n_least`, and as a rule `n_usual`."""
 
     alphas: Floats
     n_least: int
     n_usual: int
     alpha_max: float
+    stride: int = 1  # The search takes every so many, and fills in those beside the best.
 
     @classmethod
     def whole(cls, alphas: Floats, alpha_max: float) -> "Grid":
@@ -56,4 +58,5 @@ class Grid(NamedTuple):
         unevenness = min(prices.max() / prices.min(), MOST_UNEVEN) if prices.size else 1.0
         delay = int(np.log10(unevenness) / step)
         lower = usual[-1] * 10.0 ** (-step * np.arange(1, 1 + delay + SPARE_DECADES / step))
-        return cls(np.append(usual, lower), delay + 1, delay + len(usual), alpha_max)
+        stride = max(round(np.log10(COARSE_STEP) / step), 1)
+        return cls(np.append(usual, lower), delay + 1, delay + len(usual), alpha_max, stride)

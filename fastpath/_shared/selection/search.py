@@ -20,7 +20,7 @@ Options = dict[str, float]  # The parameters besides alpha, such as gamma and l2
 Judge = Callable[[Fold, Problem, Solution], tuple[float, Ints]]
 
 TIE = 1e-9  # Errors this close, relatively, differ only by rounding.
-PATIENCE = 2.0  # Alpha must fall by this factor past its best value before the error has turned,
+PATIENCE = 1.8  # Alpha must fall by this factor past its best value before the error has turned,
 CLEAR_RISE = 0.01  # and the error must rise by this share. Less may be noise that entered early.
 WORTHWHILE_GAIN = 0.01  # For a tenfold fall of alpha, as a share of the error that is left.
 NEGLIGIBLE_GAIN = 1e-5  # The same, as a share of the error at the top of the grid.
@@ -93,21 +93,32 @@ class Search:
 
     def walk(self, grid: Grid, options: Options, to_beat: Trial | None = None) -> Curve:
         """Go down the grid until the error has turned, unless `to_beat` is better and lower."""
-        trials, curve = self._trials(grid.alphas.tolist(), options, None), None
-        for trial in progress(trials, grid.n_usual, self._verbose, f"Cross-validating {options}"):
+        trials, curve = self._trials(grid.alphas[:: grid.stride].tolist(), options, None), None
+        label = f"Cross-validating {options}"
+        for trial in progress(trials, -(-grid.n_usual // grid.stride), self._verbose, label):
             curve = curve or Curve(grid, trial)
             curve.add(trial)
-            if len(curve.trials) < grid.n_least:
+            if trial.alpha > grid.alphas[grid.n_least - 1] or grid.n_least == len(grid.alphas):
                 continue
             is_behind = to_beat and to_beat.alpha < trial.alpha and is_better(to_beat, curve.best)
-            if not is_behind and self._has_turned(curve.best, trial):
+            is_past = not is_behind and curve.best.alpha >= PATIENCE * trial.alpha
+            if is_past and self.is_clearly_worse(trial, curve.best):
                 break
-            if len(curve.trials) >= grid.n_usual and (
+            if trial.alpha <= grid.alphas[grid.n_usual - 1] and (
                 not curve.is_falling or self._training[0].separates(trial.solutions[0])
             ):
                 break
         assert curve is not None
         return curve
+
+    def fill_in(self, curve: Curve) -> None:
+        """Try the alphas that the walk skipped on either side of its best."""
+        best, alphas, width = curve.best, curve.grid.alphas, curve.grid.stride - 1
+        above, below = alphas[alphas > best.alpha][::-1], alphas[alphas < best.alpha]
+        for side in above, below[below > curve.trials[-1].alpha]:
+            for trial in self._trials(side[:width].tolist(), best.options, best):
+                curve.add(trial)
+        curve.trials.sort(key=lambda trial: -trial.alpha)
 
     def climb(self, best: Trial, names: Sequence[str]) -> Trial:
         """Move each of these options, or "alpha", in turn: up or else down, while the error falls."""
@@ -126,19 +137,16 @@ class Search:
         return best
 
     def is_clearly_worse(self, trial: Trial, other: Trial) -> bool:
-        """Whether its excess error is more than the standard error of that excess."""
-        if np.isinf(other.error) or np.isinf(trial.error):
-            return trial.error > other.error
-        return trial.error - other.error > self.standard_error(trial.errors - other.errors)
+        """Whether its excess error is sizeable, and more than its own standard error."""
+        if not is_better(other, trial, CLEAR_RISE):
+            return False
+        excess = trial.error - other.error
+        return np.isinf(excess) or excess > self.standard_error(trial.errors - other.errors)
 
     def standard_error(self, values: Floats) -> float:
         """Return that of the mean of one value for each fold."""
         variance = (values - values @ self._shares) ** 2 @ self._shares
         return float(np.sqrt(variance / max(len(values) - 1, 1)))
-
-    def _has_turned(self, best: Trial, last: Trial) -> bool:
-        has_risen = best.alpha >= PATIENCE * last.alpha and is_better(best, last, CLEAR_RISE)
-        return has_risen and self.is_clearly_worse(last, best)
 
     def _trials(
         self, alphas: list[float], options: Options, start: Trial | None

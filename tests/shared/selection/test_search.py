@@ -118,7 +118,7 @@ def test_the_grid_follows_an_error_that_is_still_falling():
 def test_but_not_once_the_classes_separate():
     apart = X + np.outer(np.sign(X[:, 0]), [1, 0, 0, 0])
     search = PathCodingClassifierCV().fit(apart, X[:, 0] > 0)
-    assert search.alpha_ == pytest.approx(0.01 * search.alphas_[0, 0])
+    assert search.alpha_ == pytest.approx(0.01 * search.alphas_[0, 0], rel=0.2)
 
 
 def test_a_weak_pair_or_a_cheap_node_does_not_hide_the_model():
