@@ -138,7 +138,8 @@ def _draw(
 
     nodes, limit = list(graph), np.abs(w).max() or 1.0
     outlines = np.where(np.isin(nodes, [v for path in drawn for v in path.nodes]), "black", "0.8")
-    colours = {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit, "edgecolors": outlines.tolist()}
+    scale, low = ("RdBu_r", -limit) if quantity == "coefficient" else ("Reds", 0.0)
+    colours = {"cmap": scale, "vmin": low, "vmax": limit, "edgecolors": outlines.tolist()}
     dots = ax.scatter(*where[nodes].T, s=area, c=w[nodes], linewidths=0.7, zorder=3, **colours)
     add_colour_bar(dots, [ax], quantity)
     ax.set(xticks=[], yticks=[], frame_on=False)

@@ -97,3 +97,12 @@ def test_a_known_task_in_disguise_is_no_new_task(kind, known, given):
     for tasks in [given], pd.Categorical([given]):
         with pytest.raises(ValueError, match="type, case or spaces from those seen in fit"):
             model.predict(X[:1], tasks)
+
+
+def test_the_joint_model_predicts_from_its_own_columns_and_the_task():
+    genes = pd.DataFrame(RANDOM.normal(size=(60, 30)), X.index).add_prefix("g")
+    table = genes.assign(site=TASKS).iloc[:, ::-1]
+    model = MeTaGRegressor(feature_alpha="auto", task_column="site").fit(table, genes.g3 + genes.g9)
+    signature = ["site", *sorted(model.coef_names_[model.coef_.any(axis=0)])]
+    assert 2 < len(signature) < 20
+    assert_allclose(model.predict(table[signature]), model.predict(table))

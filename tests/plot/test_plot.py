@@ -23,6 +23,8 @@ from fastpath import (
 )
 from validation.datasets import clustered_tasks
 
+pytestmark = pytest.mark.filterwarnings("ignore:The best .* is at the end of its grid")
+
 X = np.random.default_rng(0).normal(size=(60, 200))
 
 
@@ -229,3 +231,17 @@ def test_a_soaring_loss_does_not_flatten_the_minimum():
     model.alphas_ = model.alphas_[:, :4]
     low, high = plot.cv_curve(model).get_ylim()
     assert 0.4 < low < 0.5 < 1 < high < 2
+
+
+def test_the_joint_model_shows_its_paths_and_only_its_features():
+    tasks = np.arange(60) % 3
+    y = (1 + tasks) * X[:, 5:8].sum(axis=1)
+    model = MeTaGRegressor(feature_graph=DAG.grid(1, 70)).fit(X[:, :70], y, tasks)
+    ax, selected = plot.paths(model), np.flatnonzero(model.coef_.any(axis=0))
+    assert {"5", "6", "7"} <= {text.get_text() for text in ax.texts}
+    assert_allclose(ax.collections[-1].get_array(), np.sqrt(np.mean(model.coef_**2, axis=0)))
+    ax = plot.coefficients(model)
+    assert ax.get_xlabel() == f"{len(selected)} selected of 70 features"
+    assert legible(ax.get_xticklabels()) == [f"x{k}" for k in selected]
+    with pytest.raises(TypeError, match="feature_graph"):
+        plot.paths(MeTaGRegressor().fit(X[:, :2], y, tasks))

@@ -1,1 +1,0 @@
-from fastpath._pathcoding.dag.order import adjacency_matrix  # noqa: F401
