@@ -13,6 +13,9 @@ from validation.catalogue import CATALOGUE, MeTaG, PathFit, Prox
 from validation.catalogue.cases import ProxCase
 from validation.verification import kinds
 
+# Here rounding leaves the lower bound too low for a verdict, and only the oracle decides.
+BEYOND_THE_BOUND = {"MeTaG: weights over 15 decades", "psi fit: classes, huge offsets"}
+
 
 @pytest.mark.filterwarnings("ignore:.* only one class")
 @pytest.mark.parametrize("name", CATALOGUE)
@@ -31,7 +34,7 @@ def test_agrees_with_the_oracle(name):
         if kinds.is_convex(case.model):  # The lower bound is put to the same test.
             bound = case.judge(fit, warned, "bound")
             assert bound.objective_difference >= report.objective_difference - 2e-8
-            assert bound.ok or "decades" in name, bound
+            assert bound.ok or name in BEYOND_THE_BOUND, bound
     assert report.ok, report
 
 

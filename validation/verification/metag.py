@@ -32,7 +32,7 @@ def verify_metag(model: Any, data: Data, answer: Answer, standard: Standard) -> 
     graph = model.feature_graph if settings.feature_alpha else None
     labels = names if column_names(data.X) else None
     fitted_dag = None if graph is None else answer.dag_
-    layout = read_network(graph, labels, len(names), settings.gamma, {}, fitted_dag, add_nodes=True)
+    layout = read_network(graph, labels, len(names), settings.gamma, {}, fitted_dag)
 
     used, rows = np.unique(table.rows, return_inverse=True)
     name, threshold = kinds.loss_of(model)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from formulations.graph import read_costs
-from formulations.names import as_text, check_distinct, positions
+from formulations.names import as_text, positions
 from validation.verification.longest_paths import Network
 from validation.verification.report import Check
 
@@ -29,19 +29,12 @@ def read_network(
     fitted_dag: Any,
     *,
     reorient: bool = False,
-    add_nodes: bool = False,
 ) -> NodeLayout:
     """Match nodes to columns by name if the graph has names, and otherwise in order.
 
-    Only the directions are taken from `fitted_dag`, and only if the model may choose them. With
-    `add_nodes`, a column that is no node becomes one without arcs.
+    Only the directions are taken from `fitted_dag`, and only if the model may choose them.
     """
     names, n_nodes, edges, is_directed = _given_graph(graph, n_columns)
-    if names is not None and labels is not None and add_nodes:
-        known = set(map(as_text, names))
-        names += [label for label in labels if as_text(label) not in known]
-        check_distinct("The nodes and the columns of X", [as_text(name) for name in names])
-        n_nodes = len(names)
     present, columns = _match(names, n_nodes, labels, n_columns)
     every = names or range(n_nodes)
     arc_names = [(every[tail], every[head]) for tail, head in edges.tolist()]

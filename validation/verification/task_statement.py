@@ -204,5 +204,5 @@ class TaskStatement(Statement):
         if m > 1 and np.array_equal(np.tile(shared["sample_weight"], m), self.given_weights):
             model.fit(X, loss.y.reshape(m, -1).T, **shared)  # All tasks have all rows.
         else:
-            model.fit(X[self.rows], loss.y[:, 0], self.task, **data)
+            model.fit(X[self.rows], loss.y[:, 0], tasks=self.task, **data)
         return Answer(model.coef_, model.intercept_)
