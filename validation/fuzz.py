@@ -111,18 +111,18 @@ def _checks(recipe: Recipe, use_oracle: bool) -> tuple[Check, ...]:
     case = recipe.build()
     if not (isinstance(case, FitCase) and kinds.is_convex(case.model)):
         return case.check().checks
-    fit = case.solve_and_listen()
-    report = case.judge(*fit, BOUND_CHECK)
+    fit, warned = case.solve_and_listen()
+    report = case.judge(fit, warned, BOUND_CHECK)
+    is_open = report.checks[0].name == BOUND_CHECK and not warned
     if not -ORACLE_ERROR <= report.objective_difference <= report.dual_gap + ORACLE_ERROR:
         detail = (
             f"it confirms only {report.objective_difference:.1e} of a gap of {report.dual_gap:.1e}"
         )
-        report = report.extended([Check(BOUND_CHECK, False, detail)])
-    is_open = any(name == BOUND_CHECK for name, _, _ in report.checks)
+        report, is_open = report.extended([Check(BOUND_CHECK, False, detail)]), True
     if not (use_oracle or is_open) or np.prod(case.data["X"].shape) > ORACLE_UP_TO:
         return report.checks
     try:
-        second = case.judge(*fit, ORACLE_CHECK)
+        second = case.judge(fit, warned, ORACLE_CHECK)
     except OracleError:
         return report.checks
     if second.checks[0].name == ORACLE_CHECK:

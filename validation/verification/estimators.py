@@ -137,10 +137,12 @@ def verify_coef(
     kinds.check_kind(model)
     if isinstance(model, kinds.TREES + kinds.CROSS_VALIDATED):
         raise TypeError(f"model must state one problem, with an alpha; got {type(model).__name__}.")
-    if model.alpha is None:
+    is_open = isinstance(model, kinds.METAG) and kinds.leaves_feature_alpha_open(model)
+    if model.alpha is None or is_open:
+        name = "alpha" if model.alpha is None else "feature_alpha"
         raise ValueError(
-            "model leaves alpha open, so it states no problem to check against. Give it the alpha "
-            "that the coefficients were fitted with, and standardize=True if that applies."
+            f"model leaves {name} open, so it states no problem to check against. Give it the "
+            "value that the coefficients were fitted with, and standardize=True if that applies."
         )
     if (intercept is not None) != kinds.fits_intercept(model):
         raise ValueError("intercept must be given if model.fit_intercept is set, and only then.")

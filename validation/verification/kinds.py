@@ -58,8 +58,12 @@ def settings_of(model: Any) -> Settings:
 
     alphas = given.get("alphas", given.get("alpha"))
     is_chosen = alphas is None or ("alphas" in given and isinstance(alphas, Integral))
-    is_chosen |= not is_metag and needs_ridge(model)  # Phi has no units, but its ridge has.
-    feature_alpha = setting("feature_alpha") if "feature_graph" in given else 0.0
+    if is_metag:
+        is_chosen &= not np.any(0 if leaves_feature_alpha_open(model) else model.feature_alpha)
+    else:  # Phi has no units, but its ridge has.
+        is_chosen |= needs_ridge(model)
+    is_joint = is_metag and (leaves_feature_alpha_open(model) or model.feature_alpha is not None)
+    feature_alpha = setting("feature_alpha") if is_joint else 0.0
     has_paths = not is_metag or (feature_alpha > 0 and model.feature_graph is not None)
     return Settings(
         setting("alpha"),
@@ -69,6 +73,13 @@ def settings_of(model: Any) -> Settings:
         feature_alpha,
         is_chosen if model.standardize == "auto" else bool(model.standardize),
     )
+
+
+def leaves_feature_alpha_open(model: Any) -> bool:
+    """Whether a MeTaG model selects features at a strength that the library chooses."""
+    if model.feature_alpha is None:
+        return model.feature_graph is not None
+    return isinstance(model.feature_alpha, str)
 
 
 def needs_ridge(model: Any) -> bool:
@@ -121,7 +132,7 @@ def answer_of(model: Any) -> Answer:
             "groups_": model.groups_,
             "tasks_": model.tasks_,
         }
-    if isinstance(model, METAG) and settings_of(model).feature_alpha:
+    if isinstance(model, METAG) and model.feature_graph is not None and model.feature_alpha_:
         structure |= {"paths_": model.paths_, "dag_": model.dag_}
     coef, intercept = model.coef_, None if isinstance(model, COX) else model.intercept_
     if isinstance(model, PATH_CODING) and model.refit:
