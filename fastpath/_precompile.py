@@ -6,10 +6,12 @@ from scipy import sparse
 from fastpath._metag.contraction import LEAST_TASKS
 from fastpath._metag.cv import MeTaGRegressorCV
 from fastpath._metag.estimators import MeTaGClassifier, MeTaGRegressor
+from fastpath._pathcoding.cv import PathCodingClassifierCV
 from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.denoise import denoise_image
 from fastpath._pathcoding.estimators import PathCodingClassifier, PathCodingRegressor
 from fastpath._pathcoding.penalty import PathPenalty
+from fastpath._pathcoding.survival.estimators import PathCodingCox
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.checks import check_choice
 from fastpath._tasktree.estimators import TaskTreeClassifier, TaskTreeRegressor
@@ -53,6 +55,7 @@ def _metag() -> None:
     for graph in (None, nx.cycle_graph(N_TASKS)):
         MeTaGRegressor(0.01, task_graph=graph, solver="spg", tol=1e-2).fit(X, y, tasks)
     MeTaGRegressorCV().fit(X, y, tasks)
+    MeTaGRegressor(feature_graph=DAG.grid(1, 3)).fit(X, y, tasks)
     X, y, tasks = _tasks(10, 2, LEAST_TASKS)
     MeTaGRegressor(task_graph=nx.cycle_graph(LEAST_TASKS)).fit_path(X, y, tasks, alphas=3, eps=0.1)
 
@@ -69,8 +72,7 @@ def _path_coding() -> None:
     for convex in (True, False):
         PathPenalty(dag, convex=convex).prox(X, 0.1)
         PathCodingRegressor(dag, convex=convex).fit_path(X, y, alphas=4)
-        PathCodingClassifier(dag, convex=convex, l2=0.01).fit(X, y > 0)
-    PathCodingRegressor(dag).fit_path(sparse.csr_array(X), y, alphas=4)
+        PathCodingClassifierCV(dag, convex=convex, gammas=4, alphas=4).fit(X, y > 0)
+    PathCodingCox(dag, 0.01).fit(X, np.rec.fromarrays([X[:, 0] > 0, np.exp(y)]))
     PathCodingClassifier(dag, 0.01).fit(sparse.csr_array(X), y > 0)
-    PathPenalty(DAG.grid(1, 2400)).prox(np.tile(X.ravel(), 10), 0.7)  # Deep, so it is estimated.
     denoise_image(X.reshape(15, 16), 1.0, n_jobs=1)

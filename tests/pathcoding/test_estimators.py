@@ -143,7 +143,7 @@ def test_components_do_not_depend_on_the_order_of_the_columns():
 def test_an_imputer_may_drop_a_gene():
     costs = {"arc_costs": np.linspace(1, 2, 29), "stop_costs": np.linspace(1, 2, 30)}
     pipeline = make_pipeline(SimpleImputer(), PathCodingRegressor(CHAIN, 0.1, **costs))
-    with pytest.warns(UserWarning, match="1 of the 30 nodes of dag: 'g3'"):
+    with pytest.warns(UserWarning, match="1 of the 30 nodes of the graph: 'g3'"):
         pipeline.set_output(transform="pandas").fit(X.assign(g3=np.nan), Y)
     costs["stop_costs"][3] = costs["arc_costs"][2] = np.inf
     costs["arc_costs"][3] = np.inf
