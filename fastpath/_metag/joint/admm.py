@@ -29,6 +29,8 @@ class Iterate(NamedTuple):
     """Z on some columns, the multipliers there, and how stiffly each copy is tied to W."""
 
     columns: Ints
+    feature_alpha: float  # With `caps`, the strengths at which it was found.
+    caps: Floats
     coef: Floats
     feature_duals: Floats
     pair_duals: Floats
@@ -46,6 +48,7 @@ class ADMM:
         self._pair_copies = self._coef[graph.heads] - self._coef[graph.tails]
         self._pair_duals = start.pair_duals / units
         self._shrinkages = np.zeros(len(graph.heads))  # Of the pairs' last projections.
+        self._weights = np.zeros(0)  # Of the features in psi's prox.
         self._set_stiffness(start.stiffness, start.pair_stiffness)
         self.psi = np.inf  # The cost of a flow that covers Z.
 
@@ -70,7 +73,8 @@ class ADMM:
         """Return the state, with the tasks of each fused group made equal. That raises no s_j."""
         coef = self._penalties.graph.group_means(self._copy, self.fused) / self._units
         duals = self._duals * self._units - self._ridge * coef, self._pair_duals * self._units
-        return Iterate(self._penalties.columns, coef, *duals, self._stiffness, self._pair_stiffness)
+        setting = self._penalties.columns, self._penalties.feature_alpha, self._penalties.caps
+        return Iterate(*setting, coef, *duals, self._stiffness, self._pair_stiffness)
 
     def run(self, n_steps: int) -> None:
         """Take a round of steps."""
@@ -90,8 +94,8 @@ class ADMM:
     def _shrink_features(self, coef: Floats) -> None:
         """Take the prox of psi and the ridge, which scales each column as psi's scales its size."""
         target, price = coef + self._duals / self._stiffness, self._penalties.feature_alpha
-        sizes, flow_unit = feature_sizes(target), price / len(coef)
-        gains = sizes * self._stiffness * self._units / (self._weights * flow_unit)
+        sizes, flow_unit = feature_sizes(target), price / (len(coef) * self._stiffness)
+        gains = sizes * self._units / (self._weights * flow_unit)
         flows = self._prox.solve(gains, PROX_TOL)
         kept = np.minimum(flows.throughput, gains) * flow_unit * self._units
         self._copy = target * (kept / np.where(sizes > 0, sizes, 1.0))
@@ -116,8 +120,8 @@ class ADMM:
 
     def _set_stiffness(self, stiffness: float, pair_stiffness: Floats) -> None:
         self._stiffness, self._pair_stiffness, self._solve = stiffness, pair_stiffness, None
-        self._weights = stiffness * self._units**2 + self._ridge
-        self._prox = WarmProx(self._penalties.network, self._weights)
+        if not np.array_equal(weights := self._units**2 + self._ridge / stiffness, self._weights):
+            self._weights, self._prox = weights, WarmProx(self._penalties.network, weights)
         forces = pair_stiffness[:, None] * self._pair_copies - self._pair_duals
         self._from_pairs = self._penalties.net_forces(forces)
 

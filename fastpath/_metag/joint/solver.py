@@ -17,8 +17,10 @@ from fastpath._shared.design.by_task import TaskDesign
 
 STEPS_PER_ROUND = 10  # A certificate reads all of X, and costs about as much as three steps.
 FEWEST_ENTERING = 100  # Below this many features a step costs no less, being overhead.
+GROWTH = 4  # Entering features to each one in the set. Many more would mostly leave again.
 MARGIN = 1.1  # A feature within this factor of entering is taken along, to save a later restart.
 PROGRESS, PATIENCE = 0.9, 100  # Rounds that may fail to bring the gap to this share of its best.
+MOST_RESCALING = 10.0  # Of a start. One from further off, as from infinite alpha, says little.
 BYTES_PER_PAIR_ENTRY = 48  # A copy and a multiplier, their last versions, and two temporaries.
 
 
@@ -44,6 +46,7 @@ class JointSolver:
         fused = penalties.graph.lengths(point.coef) == 0
         split = penalties.split(point.gradient, state.columns, state.pair_duals, fused)
         nodes, narrowest, n_idle = self._first_nodes(point, split), np.inf, 0
+        state, split = _rescaled(state, split, penalties, fused)
         for n_rounds in range(1, limit + 1):
             if is_new := n_rounds == 1 or len(nodes) > len(state.columns):
                 part = penalties.on_nodes(nodes)
@@ -76,7 +79,8 @@ class JointSolver:
         bend = origin.bends.sum()
         stiffness = float(bend / self._losses.loss.weights.sum()) if bend else 1.0
         pairs = np.full(n_pairs, stiffness * graph.n_tasks / max(2 * n_pairs, 1))
-        return Iterate(np.arange(0), none, none, np.zeros((n_pairs, 0)), stiffness, pairs)
+        setting = np.arange(0), self._penalties.feature_alpha, self._penalties.caps
+        return Iterate(*setting, none, none, np.zeros((n_pairs, 0)), stiffness, pairs)
 
     def _first_nodes(self, point: Expansion, split: Multipliers) -> Ints:
         """Keep the nodes in use and those that only their pairs hold at zero, and add others."""
@@ -90,12 +94,12 @@ class JointSolver:
         return self._grown(nodes, gains / penalties.on_nodes(nodes).load(gains[nodes]))
 
     def _grown(self, nodes: Ints, gains: Floats) -> Ints:
-        """Add the nodes on the most profitable paths, at most doubling the set."""
+        """Add the nodes on the most profitable paths."""
         inflated = MARGIN * gains
         inflated[nodes] = gains[nodes]
         profits = self._profits(inflated)
         profits[nodes] = 0.0
-        best = np.argsort(-profits)[: max(len(nodes), FEWEST_ENTERING)]
+        best = np.argsort(-profits)[: max(GROWTH * len(nodes), FEWEST_ENTERING)]
         return np.union1d(nodes, best[profits[best] > 0])
 
     def _profits(self, gains: Floats) -> Floats:
@@ -133,3 +137,20 @@ class JointSolver:
         whole = np.zeros(self.proof.point.coef.shape)
         whole[:, columns] = coef
         return self._losses(whole)
+
+
+def _rescaled(
+    state: Iterate, split: Multipliers, penalties: Penalties, fused: Bools
+) -> tuple[Iterate, Multipliers]:
+    """Scale what was found at other strengths with them. A fused pair's cap does not bind."""
+    limits = 1 / MOST_RESCALING, MOST_RESCALING
+    ratio = float(np.clip(penalties.feature_alpha / state.feature_alpha, *limits))
+    ratios = np.where(fused, ratio, np.clip(penalties.caps / state.caps, *limits))
+    state = state._replace(
+        stiffness=ratio * state.stiffness, pair_stiffness=ratios * state.pair_stiffness
+    )
+    return state, split._replace(
+        features=ratio * split.features,
+        on_columns=ratios[:, None] * split.on_columns,
+        potentials=ratio * split.potentials,
+    )
