@@ -23,6 +23,7 @@ from fastpath._shared.checks import (
 )
 from fastpath._shared.inputs.labels import show_labels
 from fastpath._shared.inputs.match import as_text
+from fastpath._shared.inputs.table import is_networkx
 from fastpath._shared.inputs.targets import read_weights
 from fastpath._shared.inputs.task_schema import Folding, TaskInput, TaskSchema
 from fastpath._shared.inputs.tasks import read_tasks
@@ -161,7 +162,8 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
         layout = lay_out(
             self.feature_graph, {}, names, np.arange(len(schema.coef_names_)), "feature_graph"
         )
-        return {"dag": layout.dag, "node_columns": layout.node_columns}
+        reorient = is_networkx(self.feature_graph)
+        return {"dag": layout.dag, "node_columns": layout.node_columns, "reorient": reorient}
 
     def _read(self, arguments: Arguments, loss: RowLoss) -> TaskInput:
         given = read_tasks(

@@ -49,7 +49,8 @@ _PARTS = {
     "features": """
         feature_graph : DAG or undirected networkx graph, optional
             A node for each feature, matched to the columns of a frame by name. Features are then
-            selected along its paths, for all tasks at once.
+            selected along its paths, for all tasks at once. An undirected graph gets the
+            directions that path coding learns from all tasks pooled.
         feature_alpha : float or "auto", optional
             The strength of that selection; 0 switches it off. With no graph it weighs the sum of
             the s_j, as in the multi-task lasso. "auto" chooses it, which is the default if there

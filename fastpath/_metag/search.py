@@ -92,13 +92,11 @@ class MeTaGSearch(MeTaGModel, CrossValidated[MeTaGState]):
         if "feature_alpha" in free:  # It depends on gamma, which may have been listed.
             options = options | {"feature_alpha": first_feature_alpha(posed.at(options))}
         if self._is_open_ended:
-            # The gap of these fits is ten times their error, so a third of the digits will do.
-            tol = max(self.tol, np.cbrt(self.tol))
-            compass = CompassSearch(search, posed.problem, [*free, "alpha"], tol)
+            compass = CompassSearch(search, posed.problem, [*free, "alpha"])
             return compass.curve(compass.best_from(first_alpha(posed), options))
         curve = search.walk(self._grid_at(posed, options), options)
         if free:
-            compass = CompassSearch(search, posed.problem, free, self.tol)
+            compass = CompassSearch(search, posed.problem, free)
             if (tuned := compass.best_from(curve.best.alpha, options).options) != options:
                 return search.walk(self._grid_at(posed, tuned), tuned)
         return curve

@@ -13,12 +13,14 @@ from fastpath._metag.problem import HUGE, FusionProblem
 from fastpath._metag.task_losses import TaskLosses, task_losses
 from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.penalty import PathPenalty, WeightedPath
+from fastpath._pathcoding.problem import PathProblem
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.design.by_task import TaskDesign
 from fastpath._shared.diagnosis import Evidence, diagnose
 from fastpath._shared.solution import Solution
 
 MAX_ROUNDS = 2000  # Most fits take under 20. A nearly exact fit to few rows can take hundreds.
+PILOT_SHARE, PILOT_TOL = 0.05, 0.01  # Of alpha_max, and of the gap: only its paths are used.
 ABOVE = 1.0 + 1e-12  # Keeps a threshold from rounding to below itself.
 
 
@@ -34,6 +36,7 @@ class JointProblem(FusionProblem):
     gamma: float = 4.0
     dag: DAG | None = None
     node_columns: Ints | None = None  # By default the first columns, in order.
+    reorient: bool = False  # Whether the directions of `dag` are learned from this problem's rows.
     is_fold: bool = False  # Then an objective may be too high, by less than its gap.
 
     def on_rows(self, rows: Ints) -> Self:
@@ -66,9 +69,8 @@ class JointProblem(FusionProblem):
 
     def describe(self, solution: Solution) -> tuple[DAG, list[WeightedPath]]:
         """Return the graph, which must hold all columns, and a cheapest cover of s by its paths."""
-        assert self.dag is not None
-        sizes = feature_sizes(self._own(solution.coef) * self.scale)
-        return self.dag, PathPenalty(self.dag, self.gamma).paths(sizes[self.node_columns])
+        dag, sizes = self._directed, feature_sizes(self._own(solution.coef) * self.scale)
+        return dag, PathPenalty(dag, self.gamma).paths(sizes[self._node_columns])
 
     def _solve(self, alpha: float, start: Solution | None) -> Solution:
         losses, penalties, limit = self._losses, self._penalties(alpha), self.max_iter or MAX_ROUNDS
@@ -113,13 +115,46 @@ class JointProblem(FusionProblem):
         """The path penalty whose nodes are the columns."""
 
         def on_columns() -> PathPenalty:
-            gamma, edges = 0.0 if self.dag is None else self.gamma, np.zeros((0, 2), np.int64)
-            if self.dag is not None and gamma:  # At 0 no arc makes a cover cheaper.
-                edges = self.dag.edges
-            edges = edges if self.node_columns is None else self.node_columns[edges]
-            return PathPenalty(DAG.from_edges(edges, self.data.n_features), gamma)
+            if self.dag is None or not self.gamma:  # At 0 no arc makes a cover cheaper.
+                return PathPenalty(DAG.from_edges([], self.data.n_features), 0.0)
+            edges = self._node_columns[self._directed.edges]
+            return PathPenalty(DAG.from_edges(edges, self.data.n_features), self.gamma)
 
         return self._once(("psi", self.gamma), on_columns)
+
+    @property
+    def _node_columns(self) -> Ints:
+        return np.arange(self.data.n_features) if self.node_columns is None else self.node_columns
+
+    @property
+    def _directed(self) -> DAG:
+        """The graph, with the directions that path coding learns on all tasks pooled, if need be.
+
+        They are fixed before any joint fit, so that the problem stays convex.
+        """
+
+        def learn() -> DAG:
+            assert self.dag is not None
+            pooled = PathProblem.pose(
+                self.data.X[self.data.positions],
+                self.loss,
+                self.dag,
+                node_columns=self._node_columns,
+                covariates=np.arange(0),
+                costs={},
+                gamma=JointProblem.gamma,
+                convex=True,
+                l2=0.0,
+                positive=False,
+                fit_intercept=self.fit_intercept,
+                standardize=self.standardize,
+                reorient=True,
+                tol=PILOT_TOL,
+                max_iter=MAX_ROUNDS,
+            )
+            return pooled.describe(pooled.solve(PILOT_SHARE * pooled.alpha_max()))[0]
+
+        return self._once("directed", learn) if self.reorient else self.dag
 
     def _design_of(self, columns: Ints, units: Floats) -> TaskDesign:
         data, anchor = replace(self.data, X=self.data.X.take(columns, axis=1)), self.anchor

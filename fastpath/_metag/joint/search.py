@@ -6,7 +6,6 @@ combine. So each is moved in turn, from where the noise level suggests.
 """
 
 from collections.abc import Sequence
-from itertools import product
 
 import numpy as np
 
@@ -25,20 +24,17 @@ from fastpath._shared.selection.search import (
 from fastpath._shared.solution import Solution, Stop
 
 GAMMAS = 0.0, 4.0, 16.0, 64.0  # From the multi-task lasso to paths of dozens of nodes.
-ALPHA_STRIDE = 2.0  # On wide data, a factor of four can take all tasks from fused to far apart.
-GAIN = 2e-3  # The share of the error that a stride must gain. Less is within the fits' tolerance.
-SWEEPS = 2  # The second follows what the first has changed. A third rarely moves.
+FINE_STRIDE = 1.7  # On wide data, a factor of four can take all tasks from fused to far apart.
+GAIN = 3e-3  # The share of the error that a stride must gain. Less is within the fits' tolerance.
 
 Point = dict[str, float]  # The options and "alpha".
 
 
 class CompassSearch:
-    """Moves the `free` ones among alpha and the options. Each fold is solved to `tol`."""
+    """Moves the `free` ones among alpha and the options."""
 
-    def __init__(
-        self, search: Search, problem: JointProblem, free: Sequence[str], tol: float
-    ) -> None:
-        self._search, self._problem, self._free, self._tol = search, problem, set(free), tol
+    def __init__(self, search: Search, problem: JointProblem, free: Sequence[str]) -> None:
+        self._search, self._problem, self._free = search, problem, set(free)
         if not len(problem.graph.heads):
             self._free -= {"alpha"}
         if problem.dag is None or not problem.dag.n_arcs:
@@ -49,18 +45,21 @@ class CompassSearch:
     def best_from(self, alpha: float, options: Options) -> Trial:
         """Return the best trial that strides lead to."""
         best = self._try(options | {"alpha": alpha}, None)
-        moves = [
-            ({"alpha", "feature_alpha"}, STRIDE),
-            ({"alpha"}, ALPHA_STRIDE),
-            ({"gamma"}, STRIDE),
-            ({"feature_alpha"}, STRIDE if "alpha" not in self._free else ALPHA_STRIDE),
-            ({"intercept_l2"}, STRIDE),
-        ]
-        for _, (names, stride) in product(range(SWEEPS), moves):
-            if names <= self._free:
-                best = self._follow(best, names, stride)
-        for name in sorted({"alpha"} & self._free or {"feature_alpha"} & self._free):
-            best = self._follow(best, {name}, np.sqrt(ALPHA_STRIDE))
+        strengths = {"alpha", "feature_alpha"} & self._free
+        best = self._follow(best, strengths, STRIDE)
+        best = self._follow(best, {"intercept_l2"}, STRIDE**2)
+        best = self._settle(best, strengths)
+        turned = self._follow(best, {"gamma"}, STRIDE)
+        return best if turned is best else self._settle(turned, strengths)
+
+    def _settle(self, best: Trial, strengths: set[str]) -> Trial:
+        """Move the strengths' ratio and their common size in turn, until one of them stays."""
+        alone = {"alpha"} & strengths or strengths
+        for _ in range(MOST_STRIDES):
+            if (moved := self._follow(best, alone, FINE_STRIDE)) is best:
+                break
+            if (best := self._follow(moved, strengths, STRIDE)) is moved:
+                break
         return best
 
     def curve(self, best: Trial) -> Curve:
@@ -74,6 +73,8 @@ class CompassSearch:
 
     def _follow(self, start: Trial, names: set[str], stride: float) -> Trial:
         """Move down while the error falls or cannot change, or else up while it falls."""
+        if not names or names - self._free:
+            return start
         best = start
         for factor in (1 / stride, stride):
             last = best
@@ -115,8 +116,7 @@ class CompassSearch:
         if key in self._tried:
             return self._tried[key]
         options = {name: value for name, value in point.items() if name != "alpha"}
-        trial = self._search.trial(point["alpha"], options | {"tol": self._tol}, start)
-        trial = trial._replace(options=options)
+        trial = self._search.trial(point["alpha"], options, start)
         self._tried[key] = trial._replace(solutions=[])
         self._shortfalls += [s for s in trial.solutions if s.stop is not Stop.CONVERGED][:1]
         return trial
