@@ -102,7 +102,7 @@ def test_a_search_keeps_to_the_values_that_are_listed():
 def test_classifiers(kind):
     X, y, tasks = cohorts(n_rows=40)
     model = kind(feature_graph=CHAIN).fit(X, y > 0, tasks)
-    assert verify(model, X, y > 0, tasks=tasks, evidence="bound").ok
+    assert verify(model, X, y > 0, tasks=tasks).ok
     X, y, tasks = cohorts(1, 200)
     assert model.score(X, y > 0, tasks=tasks) > 0.8
 
