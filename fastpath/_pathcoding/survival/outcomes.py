@@ -19,6 +19,7 @@ _FORMS = (
 # Data sets use such names both ways: CNSR is 1 for the censored, and "cens" often 1 for the event.
 _TWO_WAY_NAME = re.compile(r"censor|cnsr|cens(?![a-z])|alive|living|(surviv|free)(?!.*event)")
 _EVENT_WORD = re.compile(r"^1|dead|death|died|deceased|yes")
+MOST_STATUSES = 5  # Text with more values than this is no status code.
 ROUNDING = 1e-9  # Relative. A day, as the difference of two decimal years, is off by 1e-10.
 
 
@@ -86,10 +87,10 @@ def _two_columns(y: Any, n_rows: int) -> tuple[list[Any], list[Labels]]:
 
 
 def _numbers(column: Labels, name: Any, place: str) -> Floats:
-    words = sorted(
-        {str(x) for x in column if isinstance(x, str)} if column.dtype.kind in "OU" else ()
-    )
-    if len(words) <= 2 and not all(word.replace(".", "").isdigit() for word in words):
+    words = sorted({str(x) for x in column}) if column.dtype.kind in "OU" else []
+    if len(words) <= MOST_STATUSES and any(
+        isinstance(x, str) and re.search("[A-Za-z]", x) for x in column
+    ):
         example = max(words[::-1], key=lambda word: bool(_EVENT_WORD.search(word.casefold())))
         raise ValueError(
             f"y has {show_labels(words)} in the rows{place}. Say which is the event by comparing "

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from fastpath._shared.arrays import Bools, Ints
 from fastpath._shared.estimator import State
 from fastpath._shared.inputs.labels import Labels, objects
@@ -34,6 +36,8 @@ class Columns(State):
 
     def locate(self, table: Table, owner: str, needed: Bools | None = None) -> Ints:
         """Return where each column is in `table`; -1 if a frame lacks one that is not `needed`."""
+        if table.shape[1] == self.n_features_in_ and table.names == self.column_names:
+            return np.arange(self.n_features_in_)
         seen = Axis("the columns seen in fit", self.n_features_in_, self.column_names)
         given = Axis("the columns of X", table.shape[1], table.names)
         if given.size != seen.size and not (seen.is_named and given.is_named):

@@ -43,12 +43,14 @@ def declared_levels(values: Any) -> list[Any]:
     levels = getattr(getattr(values, "dtype", None), "categories", None)
     if hasattr(levels, "dtype"):  # pandas, and polars' Enum.
         return list(levels)  # type: ignore[arg-type]
+    if hasattr(values, "dictionary_decode"):  # pyarrow.
+        return values.dictionary.to_pylist()
     series = nw.from_native(values, series_only=True, pass_through=True)
     if not isinstance(series, nw.Series) or series.dtype != nw.Categorical:
         return []
     if series.implementation.is_polars():  # Its levels have no order, and are shared by columns.
         return sorted(series.drop_nulls().unique())
-    return series.cat.get_categories().to_list()
+    return declared_levels(series.to_arrow())
 
 
 def objects(items: Iterable[Any]) -> Labels:

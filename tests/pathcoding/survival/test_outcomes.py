@@ -38,6 +38,7 @@ def test_the_flag_is_found_in_either_place(hold, flag):
         ),
         ("s", np.where(EVENTS, "1:DECEASED", "0:LIVING"), TIMES, r"y\['s'\] == '1:DECEASED'"),
         ("s", np.where(EVENTS, "Dead", "Living"), TIMES, r"y\['s'\] == 'Dead'"),
+        ("s", np.array(["Dead", "Alive", "Lost", "Dead"]), TIMES, r"y\['s'\] == 'Dead'"),
         ("s", EVENTS + 1, TIMES, r"y\['s'\] == 2"),
         ("s", EVENTS, 1 - EVENTS, "Make the event flag a boolean"),
         ("s", EVENTS, TIMES.astype("m8[ns]"), "durations in the rows of column 'time'"),

@@ -94,6 +94,10 @@ def test_lookalike_labels_are_refused_unless_declared(labels):
         lambda labels: pl.Series(labels, dtype=pl.Categorical),
         lambda labels: pl.Series(labels, dtype=pl.Enum(["york", "York", "nan"])),
         lambda labels: pa.chunked_array([labels]).dictionary_encode(),
+        lambda labels: pa.array(labels).dictionary_encode(),
+        lambda labels: pd.Series(
+            pd.arrays.ArrowExtensionArray(pa.array(labels).dictionary_encode())
+        ),
     ],
 )
 def test_every_library_can_declare_labels(declare):
