@@ -1,22 +1,24 @@
 """The rounds of stability selection: drawing rows, fitting them, and tracing columns back to X."""
 
-import math
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
+from fastpath._metag.core import MeTaGModel
 from fastpath._pathcoding.base import PathCodingModel
-from fastpath._pathcoding.limited_path import AlphaPath
+from fastpath._pathcoding.limited_path import AlphaPath, Bound, pose_path
+from fastpath._pathcoding.state import GraphSchema
 from fastpath._shared.arrays import Floats, Ints
-from fastpath._shared.checks import check_number
-from fastpath._shared.inputs.labels import show_labels
+from fastpath._shared.inputs.features import Features
+from fastpath._shared.inputs.labels import encode_labels, show_labels
 from fastpath._shared.inputs.match import as_text
 from fastpath._shared.inputs.table import Table
+from fastpath._shared.inputs.tasks import row_tasks
 from fastpath._shared.penalized import Arguments, Posed
 from fastpath._shared.selection.cross_validated import CrossValidated
 from fastpath._shared.solution import Solution, Stop, worst_of
@@ -25,40 +27,61 @@ from fastpath._shared.solution import Solution, Stop, worst_of
 class Selection(NamedTuple):
     """One fit. Its columns are those of the X that was given."""
 
-    coef: Floats  # A row for each output.
+    coef: Floats  # With several outputs or tasks, the largest size among them.
+    has_one_output: bool
     node_columns: Ints
     node_names: tuple[Hashable, ...] | None
-    shortfall: Solution | None = None  # If it stopped short of `tol`, and has not warned of it.
+    shortfall: Solution | None  # If it stopped short of `tol`, and has not warned of it.
+
+    @classmethod
+    def of(cls, coef: Floats, schema: Any, shortfall: Solution | None = None) -> "Selection":
+        """Describe the coefficients of a model with this schema or state."""
+        coef = np.atleast_2d(coef)
+        sizes = coef[0] if len(coef) == 1 else np.abs(coef).max(axis=0)
+        if isinstance(schema, GraphSchema):
+            return cls(sizes, len(coef) == 1, schema.node_columns_, schema.dag_.names, shortfall)
+        columns = np.flatnonzero(np.arange(schema.n_features_in_) != schema.task_position)
+        features = cls(sizes, len(coef) == 1, np.arange(len(sizes)), None, shortfall)
+        return features.moved(columns, schema.n_features_in_)
+
+    def moved(self, places: Ints, n_columns: int) -> "Selection":
+        """Return it with column j at `places[j]`, or left out if that is -1."""
+        coef, kept = np.zeros(n_columns), (places >= 0) & (self.coef != 0)
+        coef[places[kept]] = self.coef[kept]
+        if short := self.shortfall:
+            short = replace(
+                short, columns=tuple(places[j] for j in short.columns if places[j] >= 0)
+            )
+        return self._replace(coef=coef, node_columns=places[self.node_columns], shortfall=short)
 
 
-class Bound(NamedTuple):
-    """Meinshausen and Bühlmann's: `q**2 / ((2*threshold - 1) * p)` must not exceed `max_false`."""
-
-    max_false: float
-    threshold: float
-
-    def limit(self, n_nodes: int) -> int:
-        """Return the largest q: how many nodes a fit may select."""
-        if n_nodes <= self.max_false:
-            return n_nodes
-        if limit := math.isqrt(int(self.max_false * (2 * self.threshold - 1) * n_nodes)):
-            return limit
-        raise ValueError(
-            f"With {n_nodes} feature(s), max_false={self.max_false} and threshold={self.threshold} "
-            "let a fit select none. Raise either, or set max_false=None."
-        )
-
-
-def split_pipeline(estimator: Any) -> tuple[list[Any], PathCodingModel]:
+def split_pipeline(estimator: Any) -> tuple[list[Any], Any]:
     """Return the transformers, if there are any, and the model."""
     is_pipeline = isinstance(estimator, Pipeline)
     steps = [step for _, step in estimator.steps] if is_pipeline else [estimator]
-    if not isinstance(steps[-1], PathCodingModel):
+    is_joint = isinstance(model := steps[-1], MeTaGModel) and model._selects_features
+    if not (is_joint or isinstance(model, PathCodingModel)):
         raise TypeError(
-            "estimator must be a path-coding estimator, or a Pipeline that ends in one; got "
-            f"{steps[-1]!r}."
+            "estimator must be a path-coding estimator, a MeTaG estimator with feature_graph or "
+            f"feature_alpha, or a Pipeline that ends in one; got {model!r}."
         )
-    return [step for step in steps[:-1] if step not in (None, "passthrough")], steps[-1]
+    return [step for step in steps[:-1] if step not in (None, "passthrough")], model
+
+
+def strata_of(model: Any, table: Table, arguments: Arguments) -> Ints:
+    """Return a code for the task and the class of each row of positive weight."""
+    weights = arguments.sample_weight
+    if isinstance(model, PathCodingModel):
+        if arguments.tasks is not None:
+            raise ValueError("A path-coding estimator takes no tasks. Did you mean groups?")
+        return model._read_targets(arguments.y, weights)[0].strata()
+    column = model.task_column
+    position = None if column is None else table.locate("task_column", column)
+    tasks = row_tasks(Features(table, position, {}, np.arange(table.shape[1])), arguments.tasks)
+    strata = np.zeros(len(weights), dtype=np.int64) if tasks is None else 2 * tasks[1]
+    if is_classifier(model) and np.ndim(arguments.y) == 1:
+        strata += encode_labels("y", arguments.y, len(weights))[1]
+    return strata[weights > 0]
 
 
 def draw_rows(
@@ -79,26 +102,19 @@ def draw_rows(
     return [np.flatnonzero(np.isin(units, drawn)) for drawn in draws]
 
 
-def pose_limited(model: Any, arguments: Arguments) -> tuple[Posed, AlphaPath]:
-    """Return the problem of a model that is no search, and its path."""
-    posed = model._pose(arguments, chooses_alpha=model.alpha is None)
-    last = None if model.alpha is None else check_number("alpha", model.alpha)
-    return posed, AlphaPath(posed.schema.node_columns_, last)
-
-
 def select_limited(
-    model: Any, posed: Posed, path: AlphaPath, bound: Bound, subsamples: list[Ints] | None
+    model: Any, posed: Posed, path: AlphaPath, subsamples: list[Ints] | None
 ) -> list[Selection]:
     """Follow the path on each subsample of the entries, in step; or on all of the entries."""
     problems = (
         [posed.problem] if subsamples is None else list(map(posed.problem.on_rows, subsamples))
     )
-    limit, selections = bound.limit(len(path.columns)), []
-    for problem, solution in zip(problems, path.follow(problems, limit), strict=True):
-        fitted = model._predicting(posed, problem, path.cut(solution, problem.scale, limit))
+    selections = []
+    for problem, solution in zip(problems, path.follow(problems), strict=True):
+        fitted = model._predicting(posed, problem, path.cut(solution, problem.scale))
         worst = worst_of([solution, fitted])
         short = None if worst.stop is Stop.CONVERGED else replace(worst, detail=None)
-        selections.append(Selection(fitted.coef, path.columns, posed.schema.dag_.names, short))
+        selections.append(Selection.of(fitted.coef, posed.schema, short))
     return selections
 
 
@@ -133,27 +149,22 @@ class SubsampleFitter:
     def _select(self, model: Any, given: dict[str, Any]) -> Selection:
         if self.bound is None or isinstance(model, CrossValidated):
             state = model.fit(**given)._state
-            coef, columns = np.atleast_2d(state.coef_), state.node_columns_
-            if self.bound is None or coef.any(axis=0)[columns].sum() <= self.bound.limit(
-                len(columns)
-            ):
-                return Selection(coef, columns, state.dag_.names)
+            selection = Selection.of(state.coef_, state)
+            nodes = selection.coef[selection.node_columns]
+            if self.bound is None or np.count_nonzero(nodes) <= self.bound.limit(len(nodes)):
+                return selection
             model = model.best_estimator_
-        return select_limited(model, *pose_limited(model, Arguments(**given)), self.bound, None)[0]
+        return select_limited(model, *pose_path(model, Arguments(**given), self.bound), None)[0]
 
     def _traced(self, selection: Selection, names: list[str]) -> Selection:
         """Return a selection among the columns that a pipeline made as one among those of X."""
-        sources, fitted = self._sources(names), selection.coef
+        sources = self._sources(names)
         if untraced := [names[column] for column in selection.node_columns if sources[column] < 0]:
             raise ValueError(
                 f"The pipeline makes nodes that are not columns of X: {show_labels(untraced)}. "
                 "Put the steps that make or rename columns before StabilitySelection."
             )
-        coef, (outputs, columns) = np.zeros((len(fitted), len(self.names))), fitted.nonzero()
-        traced = sources[columns] >= 0
-        coef[outputs[traced], sources[columns[traced]]] = fitted[outputs, columns][traced]
-        short = selection.shortfall and replace(selection.shortfall, columns=())
-        return Selection(coef, sources[selection.node_columns], selection.node_names, short)
+        return selection.moved(sources, len(self.names))
 
     def _sources(self, names: list[str]) -> Ints:
         """Return the column of X with each name, less any ColumnTransformer's prefix, or -1."""

@@ -15,14 +15,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, _safe_indexing, check_random_state, get_tags
 
 from fastpath._pathcoding.docstrings import fill_docstring
+from fastpath._pathcoding.limited_path import Bound, pose_path
 from fastpath._pathcoding.resampling import (
-    Bound,
     Selection,
     SubsampleFitter,
     draw_rows,
-    pose_limited,
     select_limited,
     split_pipeline,
+    strata_of,
 )
 from fastpath._shared.arrays import Bools, Floats, Ints
 from fastpath._shared.checks import check_count, check_memory, check_number
@@ -54,7 +54,7 @@ class StabilityState(Columns):
 
 @fill_docstring
 class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator[StabilityState]):
-    """Keep the features that a path-coding model selects on most subsamples of the rows.
+    """Keep the features that a model selects on most subsamples of the rows.
 
     Each fit may select only so many nodes that at most `max_false` of those kept are expected to be
     noise; see `false_selection_bound`. Everything is learned afresh from each subsample: a
@@ -62,18 +62,19 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator[StabilityS
 
     Parameters
     ----------
-    estimator : path-coding estimator, or Pipeline that ends in one
+    estimator : path-coding estimator, MeTaG's joint model, or Pipeline that ends in one
         On each subsample, its alpha falls until the limit is reached, but not below an alpha that
-        it is given or that its search chooses. A pipeline may scale, impute, drop and reorder
-        columns, but each node must keep the name of a column of X.
+        it is given or that its search chooses; in the joint model, `feature_alpha` does. A
+        pipeline may scale, impute, drop and reorder columns, but each node must keep the name of a
+        column of X.
     max_false : float or None, default=1.0
         The bound on the expected number of stable nodes that are unrelated to y. None sets no
         limit, and fits the estimator as it is; with `threshold=0.5`, that is Mairal & Yu's measure.
     n_resamples : int, default=100
         The number of subsamples.
     sample_fraction : float, default=0.5
-        The share of the rows or groups that is drawn, without replacement: of each class for a
-        classifier, and of the events and the censored for a Cox model.
+        The share of the rows or groups that is drawn, without replacement: of each task, of each
+        class for a classifier, and of the events and the censored for a Cox model.
     threshold : float, default=0.75
         A feature is stable if it is selected in more than this share of the fits. It must
         be above 0.5, unless `max_false` is None.
@@ -82,7 +83,7 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator[StabilityS
     Attributes
     ----------
     supports_ : ndarray of shape (n_resamples, n_features_in_)
-        Whether each fit gave each column of X a non-zero coefficient, for any target or class.
+        Whether each fit selected each column of X, for any target, class or task.
     frequencies_ : ndarray of shape (n_features_in_,)
         The share of the fits that selected each column.
     stability_ : float
@@ -138,6 +139,7 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator[StabilityS
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
+        tasks: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         offset: ArrayLike | None = None,
     ) -> Self:
@@ -145,8 +147,8 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator[StabilityS
 
         Parameters
         ----------
-        X, y, sample_weight, offset
-            As in the estimator's own `fit`. In a pipeline, only the last step sees the last two.
+        X, y, sample_weight, tasks, offset
+            As in the estimator's own `fit`. In a pipeline, only the last step sees the last three.
         groups : array-like of shape (n_samples,), optional
             Rows with one label are drawn together, and a CV estimator keeps them in one fold.
 
@@ -155,21 +157,21 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator[StabilityS
         self
         """
         threshold = _check_threshold(self.threshold)
-        match_rows(X=X, y=y, sample_weight=sample_weight, groups=groups, offset=offset)
+        match_rows(X=X, y=y, sample_weight=sample_weight, tasks=tasks, groups=groups, offset=offset)
         table = Table(X, accept_sparse=True)
         columns, weights = Columns.of(table), read_weights(sample_weight, table.shape[0])
-        arguments = Arguments(table.native, y, weights, offset, groups=groups)
+        arguments = Arguments(table.native, y, weights, offset, tasks, groups)
         fits = self._fit_each(arguments, self._draw(table, arguments), columns.display_names)
         if shortfalls := [fit.shortfall for fit in fits if fit.shortfall]:
             tol = split_pipeline(self.estimator)[1].tol
             worst_of(shortfalls).warn_if_short("A subsample's fit", tol, columns.display_names)
-        supports = np.array([fit.coef.any(axis=0) for fit in fits])
+        supports = np.array([fit.coef != 0 for fit in fits])
         names, is_node = objects(columns.display_names), np.zeros(table.shape[1], dtype=bool)
-        for _, node_columns, node_names, _ in fits:
+        for _, _, node_columns, node_names, _ in fits:
             is_node[node_columns] = True
             if table.names is None and node_names is not None:
                 names[node_columns] = objects(node_names)
-        frequencies, has_one_output = supports.mean(axis=0), len(fits[0].coef) == 1
+        frequencies, has_one_output = supports.mean(axis=0), fits[0].has_one_output
         of_nodes = frequencies[is_node]
         state = StabilityState(
             **vars(columns),
@@ -178,7 +180,7 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator[StabilityS
             stability_=float((of_nodes > threshold).sum() / max(np.count_nonzero(of_nodes), 1)),
             coef_names_=names,
             is_node=is_node,
-            coefs=np.array([fit.coef[0] for fit in fits]) if has_one_output else None,
+            coefs=np.array([fit.coef for fit in fits]) if has_one_output else None,
         )
         return self._adopt(state)
 
@@ -257,27 +259,27 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator[StabilityS
             fitter = SubsampleFitter(self.estimator, arguments, names, bound)
             return list(run(fitter, subsamples, prefer="processes"))
         # Nothing stands between X and the solver, so X is read once.
-        posed, path = pose_limited(model, arguments)
+        posed, path = pose_path(model, arguments, bound)
         entries = [np.flatnonzero(np.isin(posed.samples.positions, rows)) for rows in subsamples]
         teams = [entries[first : first + IN_STEP] for first in range(0, len(entries), IN_STEP)]
-        by_team = run(partial(select_limited, model, posed, path, bound), teams)
+        by_team = run(partial(select_limited, model, posed, path), teams)
         return [selection for team in by_team for selection in team]
 
     def _draw(self, table: Table, arguments: Arguments) -> list[Ints]:
         """Return the rows of each subsample."""
-        y, weights, groups = arguments.y, arguments.sample_weight, arguments.groups
+        weights, groups = arguments.sample_weight, arguments.groups
         n_resamples = check_count("n_resamples", self.n_resamples)
         if (fraction := check_number("sample_fraction", self.sample_fraction, strict=True)) > 1:
             raise ValueError(f"sample_fraction must be at most 1, got {fraction}.")
         _, model = split_pipeline(self.estimator)
-        loss, rows = model._read_targets(y, weights)[0], np.flatnonzero(weights)
-        n_bytes = 8.0 * n_resamples * (len(rows) + (loss.n_outputs + 2) * table.shape[1])
+        strata, rows = strata_of(model, table, arguments), np.flatnonzero(weights)
+        n_bytes = 8.0 * n_resamples * (len(rows) + 3 * table.shape[1])
         check_memory(n_bytes, f"Keeping {n_resamples} subsamples", "Lower n_resamples")
         units = rows if groups is None else encode_labels("groups", groups, len(weights))[1][rows]
         if groups is not None and not np.ptp(units):
             raise ValueError("groups has only one group, so every subsample would be the same.")
         random = check_random_state(self.random_state)
-        return [rows[at] for at in draw_rows(units, loss.strata(), fraction, n_resamples, random)]
+        return [rows[at] for at in draw_rows(units, strata, fraction, n_resamples, random)]
 
     def _get_support_mask(self) -> Bools:
         return self._state.frequencies_ > _check_threshold(self.threshold)

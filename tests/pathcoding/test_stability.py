@@ -15,6 +15,9 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from fastpath import (
     DAG,
+    MeTaGClassifier,
+    MeTaGRegressor,
+    MeTaGRegressorCV,
     PathCodingClassifier,
     PathCodingCox,
     PathCodingRegressor,
@@ -177,3 +180,36 @@ def test_rows_and_columns_are_paired_by_their_labels():
     assert (model.transform(X[GENES[::-1]]) == X[["g7", "g8", "g9"]]).all(axis=None)
     with pytest.raises(ValueError, match="no names"):
         model.transform(X.to_numpy())
+
+
+SITES = np.array(["a", "b"])[np.arange(80) % 2]
+BY_SITE = np.where(SITES == "a", Y, -Y)  # Pooling the sites would find nothing.
+
+
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (MeTaGRegressor(feature_graph=CHAIN), BY_SITE),
+        (MeTaGRegressor(0.001, feature_alpha=0.05), BY_SITE),
+        (MeTaGClassifier(feature_graph=CHAIN), BY_SITE > 0),
+        (MeTaGRegressorCV(alphas=[0.001], feature_alpha=[0.1, 0.05], cv=2), BY_SITE),
+    ],
+)
+def test_the_joint_model_selects_for_all_tasks(model, y):
+    fitted = StabilitySelection(model, n_resamples=4, threshold=0.7, max_false=1.2)
+    assert list(fitted.fit(X, y, tasks=SITES).get_feature_names_out()) == ["g7", "g8", "g9"]
+    assert fitted.false_selection_bound() <= 1.2
+
+
+@pytest.mark.parametrize("max_false", [1, None])
+def test_tasks_may_be_a_column_or_the_columns_of_y(max_false):
+    model = MeTaGRegressor(0.001, feature_graph=CHAIN, feature_alpha=0.3)
+    shared = selector(model, max_false=max_false, n_resamples=3).fit(X, np.c_[Y, -Y])
+    assert list(shared.get_feature_names_out()) == ["g7", "g8", "g9"]
+    shared.set_params(estimator__task_column="site").fit(X.assign(site=SITES)[["site", *GENES]], Y)
+    assert list(shared.get_feature_names_out()) == ["g7", "g8", "g9"]
+
+
+def test_a_model_that_selects_nothing_is_refused():
+    with pytest.raises(TypeError, match="feature_graph"):
+        StabilitySelection(MeTaGRegressor()).fit(X, Y, tasks=SITES)
