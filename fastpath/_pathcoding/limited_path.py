@@ -72,7 +72,7 @@ class AlphaPath:
         return replace(solution, coef=coef)
 
     def _is_within_limit(self, solution: Solution) -> bool:
-        return bool(solution.coef.any(axis=0)[self.columns].sum() <= self.limit)
+        return bool(np.count_nonzero(solution.coef[:, self.columns].any(axis=0)) <= self.limit)
 
     def _strengths(self, first: float) -> Iterator[float]:
         strength, last = first, DEPTH * (first or 1.0) if self.last is None else self.last

@@ -34,6 +34,7 @@ SECTIONS: dict[str, dict[str, Benchmark]] = {
     "searches": {
         **{name: partial(searches.on_tumours, name) for name in searches.TUMOUR_CASES},
         "sparse-search": searches.on_sparse_grid,
+        "whole-grid": searches.against_whole_grid,
     },
     "calls": {
         "panels": calls.panels,

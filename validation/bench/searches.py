@@ -2,6 +2,7 @@
 
 Both sides have five folds and 30 alphas down to 0.01 of the largest, and end with a fit to all the
 training rows. The peers get standardised columns in the layout that they want, free of charge.
+With five classes, adelie's penalty is a group lasso over each gene's coefficients.
 """
 
 import warnings
@@ -25,6 +26,7 @@ from validation.bench.timing import Timed, fastest, once, within
 from validation.datasets.public import Folder
 
 N_TRAIN, N_SPLITS = 300, 3
+N_DRAWS, ALL_GAMMAS = 12, (0, 1, 4, 16, 64)
 # The graph and the target of each.
 TUMOUR_CASES = {
     "lasso-2": ("no graph", "two classes"),
@@ -86,6 +88,23 @@ def on_sparse_grid(options: Options) -> Iterator[Row]:
     peer = None if options.alone else with_loss(fastest(lambda: once(lambda: lasso.fit(X, y))))
     cells = _cells(with_loss(run), "scikit-learn", peer)
     yield Row(work, cells, fitted_psi_error(run.answer, X, y, "squared"), FIT_TOL)
+
+
+def against_whole_grid(_: Options) -> Iterator[Row]:
+    """The default search skips alphas and gammas. Here it stands beside one that tries them all."""
+    X, y, dag = workloads.planted_paths(2000, (20, 20), "correlated", "squared", n_paths=2)
+    models = PathCodingRegressorCV(dag), PathCodingRegressorCV(dag, eps=EPS, gammas=ALL_GAMMAS)
+    results = np.empty((N_DRAWS, 2, 3))
+    for draw, result in enumerate(results):
+        rows = Split(*train_test_split(X, y, train_size=100, random_state=draw))
+        for model, own in zip(models, result, strict=True):
+            with warnings.catch_warnings(action="ignore"):
+                seconds = once(partial(model.fit, rows.X, rows.y)).seconds
+            loss = mean_loss("squared", model.predict(rows.X_test)[:, None], rows.y_test)
+            own[:] = seconds, loss, fitted_psi_error(model, rows.X, rows.y, "squared")
+    ours, whole = (Timed(*means[:2]) for means in results.mean(axis=0))
+    work = f"numbers, grid, 100 x 400, {N_DRAWS} splits"
+    yield Row(work, _cells(ours, "our whole grid", whole), results[..., 2].max(), FIT_TOL)
 
 
 def timed_fit(model: Any, options: Options, *data: Any) -> Timed[Any] | None:

@@ -40,7 +40,7 @@ def load_scanb_target(folder: Folder, target: str) -> tuple[Floats, Any, nx.Grap
     y = {
         "two classes": np.asarray(clinical.nhg == "G3", int),
         "five classes": np.unique(clinical.pam50_subtype, return_inverse=True)[1],
-        "survival": np.rec.fromarrays(survival, names="event,time"),
+        "survival": np.rec.fromarrays(survival, dtype=[("event", bool), ("time", float)]),
     }[target]
     known = clinical.nhg.notna().to_numpy() | (target != "two classes")
     return expression.to_numpy()[known], y[known], nx.convert_node_labels_to_integers(network)

@@ -78,7 +78,7 @@ def _ridge(loss: str, X: Any, y: Floats, X_test: Any) -> Floats:
 def _blocks(rows: Data, n_tasks: int) -> Any:
     """Give each task its own copy of the columns, and of a constant."""
     X = np.column_stack([np.ones(len(rows.X)), rows.X])
-    columns = np.add.outer(np.multiply(rows.tasks, X.shape[1]), np.arange(X.shape[1]))
+    columns = np.add.outer(np.asarray(rows.tasks) * X.shape[1], np.arange(X.shape[1]))
     starts = X.shape[1] * np.arange(len(X) + 1)
     return sparse.csr_matrix((X.ravel(), columns.ravel(), starts), (len(X), n_tasks * X.shape[1]))
 

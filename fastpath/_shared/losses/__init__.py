@@ -9,7 +9,8 @@ from fastpath._shared.losses.curvature import Curvature
 from fastpath._shared.losses.regression import Gamma, Huber, Poisson, Squared
 
 _REGRESSION_TYPES: tuple[type[RowLoss], ...] = Squared, Huber, Poisson, Gamma
-LOSS_TYPES = {kind.name: kind for kind in (*_REGRESSION_TYPES, Logistic, Multinomial)}
+_CLASS_TYPES: tuple[type[RowLoss], ...] = Logistic, Multinomial
+LOSS_TYPES = {kind.name: kind for kind in _REGRESSION_TYPES + _CLASS_TYPES}
 # A name alone is enough for a loss that has no parameters.
 LOSSES = {name: kind() for name, kind in LOSS_TYPES.items() if not kind.parameter_names()}
 REGRESSION_LOSSES = tuple(loss for loss in LOSSES.values() if type(loss) in _REGRESSION_TYPES)

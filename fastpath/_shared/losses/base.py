@@ -14,11 +14,7 @@ from fastpath._shared.arrays import Bools, Floats, Ints
 from fastpath._shared.losses.curvature import Curvature, DiagonalCurvature
 
 SMALLEST_MEAN = 1e-12  # Keeps a starting intercept finite when every target is zero.
-
-
-def data_field() -> Any:
-    """Declare a field that `Loss.on` fills, and that is no parameter of the loss."""
-    return field(default=None, kw_only=True, repr=False, compare=False)
+NO_DATA: Any = None  # Until `Loss.on` gives it.
 
 
 @dataclass(frozen=True)
@@ -35,9 +31,10 @@ class Loss(ABC):
     is_coercive: ClassVar[bool] = False  # Whether it grows without end in every direction.
     curvature_bound: ClassVar[float] = np.inf  # On a sample's Hessian over its weight, at any z.
 
-    targets: Floats = data_field()
-    weights: Floats = data_field()
-    offset: Floats | None = data_field()
+    # Data is keyword-only, and takes no part in comparisons.
+    targets: Floats = field(default=NO_DATA, kw_only=True, repr=False, compare=False)
+    weights: Floats = field(default=NO_DATA, kw_only=True, repr=False, compare=False)
+    offset: Floats | None = field(default=None, kw_only=True, repr=False, compare=False)
 
     @classmethod
     def parameter_names(cls) -> list[str]:

@@ -8,7 +8,7 @@ A weight counts as so many copies of its sample. If d is then no whole number, E
 the j below d, and what is left of d multiplies `log(B + A)`.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -19,7 +19,7 @@ from scipy.special import xlogy
 from fastpath._shared.arrays import EPSILON, Bools, Floats, Ints, Matrix, read_only, sum_by
 from fastpath._shared.checks import check_choice
 from fastpath._shared.losses import risk_kernels as kernels
-from fastpath._shared.losses.base import Loss, data_field
+from fastpath._shared.losses.base import NO_DATA, Loss
 from fastpath._shared.losses.curvature import DENSE_SLICE, Curvature
 from fastpath._shared.losses.risk_tree import RiskTree, build_tree
 
@@ -33,8 +33,8 @@ class Cox(Loss):
 
     name: ClassVar[str] = "cox"
 
-    ties: str = "breslow"
-    times: Floats = data_field()
+    ties: str = "efron"
+    times: Floats = field(default=NO_DATA, kw_only=True, repr=False, compare=False)
     n_copies: float = 1.0  # How many samples a weight of one stands for.
 
     def __post_init__(self) -> None:

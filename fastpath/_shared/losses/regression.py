@@ -107,7 +107,7 @@ class Huber(RowLoss):
         return np.where(abs(residuals) <= self.threshold * (1 + 2 * EPSILON), gaps, np.nan)
 
     def _variances(self, z: Floats) -> Floats:
-        return 1.0 * (abs(z - self.targets) <= self.threshold)
+        return np.where(abs(z - self.targets) <= self.threshold, 1.0, 0.0)
 
 
 class Poisson(RowLoss):
