@@ -22,7 +22,7 @@ _CAREFUL_FLOOR = 1e-28  # Images are accurate to about the root of this.
 _RISE = 1e-8  # Of the objective: a generous bound on its rounding.
 _DRIFT = 1e-4  # A step that gradients' rounding errors could earn this share of it is their doing.
 _MEAN_LENGTH = 64  # Of the atoms that there is room for. Longer ones take another step.
-_PIVOTS_PER_ATOM = 20  # Only cycling, which rounding errors can cause, takes so many.
+_PIVOTS_PER_ATOM = 5  # In one call. It ends any cycling, which rounding errors can cause.
 _LABEL_WORK = 50  # For each node of a longest-path pass, in multiplications.
 _WORK_PER_CALL = 100_000_000  # Multiplications between two chances for Ctrl-C.
 

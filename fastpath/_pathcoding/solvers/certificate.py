@@ -33,14 +33,17 @@ def certify(
     alpha: float,
     iterate: Iterate,
     gradient: Floats,
+    doubt: Floats | None = None,
     loose: Bools | None = None,
 ) -> Gap:
     """Bound the error of `iterate`, given the `gradient` in w of its dual point and the ridge.
 
-    Rounding errors are forgiven on the `loose` nodes. Those cost nothing, or less than the error of
-    their gradient, so no float is feasible for them. Unless some are `unresolved`, an exactly
-    feasible point lies within rounding of the dual point.
+    That may be off by `doubt` where w is zero. Rounding errors are forgiven on the `loose` nodes.
+    Those cost nothing, or less than the error of their gradient, so no float is feasible for them.
+    Unless some are `unresolved`, an exactly feasible point lies within rounding of the dual point.
     """
+    if doubt is not None:
+        gradient = gradient - (doubt if penalty.positive else np.copysign(doubt, -gradient))
     if loose is None:
         return _bound(smooth, penalty, alpha, iterate, gradient, 1.0)
     margins = (np.where(loose, -allowance, 1.0) for allowance in _ALLOWANCES)
@@ -48,9 +51,10 @@ def certify(
     return min(gaps, key=lambda gap: gap.width)
 
 
-def unresolved(features: Features, span: Span, dual: Floats, nodes: Ints) -> Ints:
-    """Return the columns of `nodes` with a combination that is real, but lost in rounding."""
-    chosen, design, blamed = features.on(nodes), features.design, []
+def unresolved(smooth: Smooth[Features], dual: Floats, loose: Bools) -> Ints:
+    """Return the `loose` columns with a combination that is real, but lost in rounding."""
+    chosen, blamed = smooth.features.on(np.flatnonzero(loose)), []
+    design, span = chosen.design, smooth.span
     for block, part, residual in zip(chosen.blocks, chosen.parts, dual, strict=True):
         columns, given = chosen.columns[part], Span.of_basis(span.basis, span.weights)
         whole = given.extended(as_array(block), design.norms[columns], design.raw_norms(columns))

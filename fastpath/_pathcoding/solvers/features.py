@@ -68,7 +68,12 @@ class GatheredFeatures(Features):
     def _transposes(self) -> list[Matrix]:
         return [block.T for block in self.blocks]
 
-    @property
+    @cached_property
+    def n_stored(self) -> int:
+        """How many numbers a product reads."""
+        return sum(block.size for block in self.blocks)
+
+    @cached_property
     def is_sparse(self) -> bool:
         return bool(sparse.issparse(self.blocks[0]))
 

@@ -4,12 +4,14 @@ That is the Schur complement `X'CX - X'CB (B'CB)^+ B'CX`, where C is the loss's 
 basis of the intercept and the covariates.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastpath._pathcoding.solvers.features import Features, GatheredFeatures
-from fastpath._shared.arrays import Floats
+from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.design.columns import as_array
-from fastpath._shared.losses.curvature import Curvature, DiagonalCurvature
+from fastpath._shared.losses.curvature import DENSE_SLICE, Curvature, DiagonalCurvature
 
 # A direction of b is flat if this share of its scores' own curvatures is all that is left of them.
 # Adding one number to every class's intercept is such a direction.
@@ -23,7 +25,7 @@ class Hessian:
     def __init__(self, basis: Floats, curvature: Curvature) -> None:
         self.basis, self.curvature = basis, curvature
         # Each row is a change of b. They are orthonormal under the curvature.
-        self._axes = _curved_axes(basis, curvature)
+        self.axes = _curved_axes(basis, curvature)
 
     def reduced(self, gradient: Floats) -> tuple[Floats, Floats]:
         """Take the Newton step in b from this gradient in the scores.
@@ -31,7 +33,7 @@ class Hessian:
         Returns what it leaves of the gradient, which is orthogonal to the basis, and the step.
         """
         slopes = gradient.dot(self.basis.T)
-        step = -self._axes.dot(slopes.ravel()).dot(self._axes).reshape(slopes.shape)
+        step = -self.axes.dot(slopes.ravel()).dot(self.axes).reshape(slopes.shape)
         return gradient + self.curvature.times(step.dot(self.basis)), step
 
     def times(self, features: Features, change: Floats) -> Floats:
@@ -48,15 +50,15 @@ class Hessian:
     def root(self, features: GatheredFeatures) -> Floats:
         """Return R, with a column for each score, such that the matrix is `R @ R.T`."""
         root = self.curvature.root(list(map(as_array, features.blocks)))
-        if len(self._axes):
-            units = self._axes.dot(self.curvature.root([self.basis] * len(features.parts)))
+        if len(self.axes):
+            units = self.axes.dot(self.curvature.root([self.basis] * len(features.parts)))
             root -= root.dot(units.T).dot(units)
         return root
 
     def overlaps(self, features: Features) -> Floats:
         """Return V such that the basis explains `V @ V.T` of the matrix."""
-        overlaps = np.empty((len(features.norms), len(self._axes)))
-        for i, axis in enumerate(self._axes):
+        overlaps = np.empty((len(features.norms), len(self.axes)))
+        for i, axis in enumerate(self.axes):
             scores = axis.reshape(len(features.parts), -1).dot(self.basis)
             overlaps[:, i] = features.transposed_times(self.curvature.times(scores))
         return overlaps
@@ -72,6 +74,32 @@ class Hessian:
         squares = features.squares(self.curvature.diagonal)
         overlaps = self.uncoupled().overlaps(features)
         return np.maximum(squares - np.vecdot(overlaps, overlaps), LEAST_DIAGONAL * squares)
+
+
+class KeptGram(NamedTuple):
+    """The matrix of one output on some columns, which later steps may use in place of their own."""
+
+    hessian: Hessian
+    columns: Ints = np.arange(0)
+    matrix: Floats = np.empty((0, 0))
+
+    def on(self, features: GatheredFeatures) -> "KeptGram":
+        """Return the matrix on these features, of which only the new rows are computed."""
+        hessian, columns = self.hessian, features.columns
+        places = np.full(len(features.design.norms), -1)
+        places[self.columns] = np.arange(len(self.columns))
+        places = places[columns]
+        if len(new := np.flatnonzero(places < 0)) > len(columns) // 2:
+            return KeptGram(hessian, columns, hessian.matrix(features))
+        matrix, (block,) = self.matrix.take(places, axis=0).take(places, axis=1), features.blocks
+        for part in np.array_split(new, -(-len(new) * block.shape[1] // DENSE_SLICE) or 1):
+            if len(part):
+                bends = hessian.curvature.times(as_array(block[part]))
+                slopes = bends @ hessian.basis.T @ hessian.axes.T
+                bends -= slopes @ hessian.curvature.times(hessian.axes @ hessian.basis)
+                matrix[:, part] = block @ bends.T
+                matrix[part] = matrix[:, part].T
+        return KeptGram(hessian, columns, matrix)
 
 
 def _curved_axes(basis: Floats, curvature: Curvature) -> Floats:

@@ -2,15 +2,19 @@
 
 Pivots run on a root of the Hessian, so columns that agree to ten digits are still told apart. The
 dual point is refined until each path's gain is its price, even where the last digit of a
-coefficient changes the gain by more than that.
+coefficient changes the gain by more than that. Nodes that cost nothing need this, and so do columns
+in very large units.
 """
 
 import numpy as np
 
 from fastpath._pathcoding.solvers import active_set
 from fastpath._pathcoding.solvers.atoms import Cover
+from fastpath._pathcoding.solvers.features import Features
+from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
+from fastpath._pathcoding.solvers.memory import has_room, require_room
 from fastpath._pathcoding.solvers.pivots import Quadratic
-from fastpath._pathcoding.solvers.smooth import ROUNDING, Expansion
+from fastpath._pathcoding.solvers.smooth import ROUNDING, Expansion, Smooth
 from fastpath._pathcoding.solvers.steps import Iterate, NewtonSteps
 from fastpath._shared.arrays import Bools, Floats
 from fastpath._shared.design.conditioning import triangle_of
@@ -19,6 +23,44 @@ _NOISE = 4 * ROUNDING  # An atom enters only if it gains clearly more than round
 # Coupled scores can move together at no cost, as all classes' do. This keeps rounding from it.
 _DAMPING = 1e-7
 _SLICE = 1 << 21  # Entries of a root that are decomposed between two chances for Ctrl-C.
+_MATTERS = 0.05  # The share of a model's tolerance from which rounding errors matter.
+_LEAST_LOOSE = 1e-10  # Of a price. However small the tolerance is, no less is forgiven.
+_FEW_NODES = 500  # A working set of so few is polished whole.
+_MANY_NODES = 2000  # To polish more would take minutes, so only free nodes may be more.
+
+
+def check_room(smooth: Smooth[Features], penalty: GraphPenalty, alpha: float) -> None:
+    """Refuse, before any work, free nodes that are too many to certify."""
+    if count := int(np.count_nonzero(_unheld(smooth, penalty, alpha))):
+        what = f"Certifying {count} coefficients that cost nothing"
+        require_room(_n_entries(smooth, count), what)
+
+
+def delicate_nodes(steps: NewtonSteps, iterate: Iterate, is_slow: bool) -> Bools:
+    """Mark the nodes of the working set on which a plain step leaves no dual point.
+
+    Those that nothing holds back always are. If the fit `is_slow`, so are those whose gain the last
+    digit of the scores moves by a share of their price that matters.
+    """
+    smooth, penalty, alpha, tol = steps.smooth, steps.penalty, steps.alpha, steps.tol
+    if is_slow:
+        least = _MATTERS * tol * _prices(smooth, penalty, alpha, iterate.value / tol)
+        delicate = Expansion(smooth, iterate.point).noise >= least
+        if delicate.any() and _is_within(smooth, everything := np.ones_like(delicate), _FEW_NODES):
+            return everything
+        if _is_within(smooth, delicate, _MANY_NODES):
+            return delicate
+    return _unheld(smooth, penalty, alpha)
+
+
+def loose_nodes(
+    smooth: Smooth[Features], penalty: GraphPenalty, alpha: float, iterate: Iterate, tol: float
+) -> Bools:
+    """Mark the nodes on which even the rounding of the gain's own sum matters."""
+    error = ROUNDING * smooth.size(iterate.dual) * smooth.features.norms
+    prices = _prices(smooth, penalty, alpha, iterate.value / tol)
+    loose = error >= max(_MATTERS * tol, _LEAST_LOOSE) * prices
+    return loose if _is_within(smooth, loose, _MANY_NODES) else _unheld(smooth, penalty, alpha)
 
 
 def polished(steps: NewtonSteps, start: Iterate, chosen: Bools) -> Iterate:
@@ -63,7 +105,26 @@ def polished(steps: NewtonSteps, start: Iterate, chosen: Bools) -> Iterate:
         ]
     found = cover.among(nodes, size).atoms
     assert found
-    return steps.moved(model, start, Cover.of(atoms.only(~moving).joined(found), size), dual)
+    moved = steps.moved(model, start, Cover.of(atoms.only(~moving).joined(found), size))
+    return moved._replace(dual=dual * (1 - steps.tol / 2 * model.is_damped))
+
+
+def _unheld(smooth: Smooth[Features], penalty: GraphPenalty, alpha: float) -> Bools:
+    return np.zeros_like(penalty.free) if smooth.l2 else penalty.free_nodes(alpha)
+
+
+def _prices(smooth: Smooth[Features], penalty: GraphPenalty, alpha: float, stake: float) -> Floats:
+    """A ridge absorbs the square of a gain, which gives even a free node a price."""
+    return alpha * penalty.own_costs + np.sqrt(smooth.l2 * stake) * penalty.free_nodes(alpha)
+
+
+def _n_entries(smooth: Smooth[Features], n_nodes: int) -> int:
+    return n_nodes * (smooth.loss.targets.size + n_nodes)
+
+
+def _is_within(smooth: Smooth[Features], marked: Bools, limit: int) -> bool:
+    count = int(np.count_nonzero(marked))
+    return count <= limit and has_room(_n_entries(smooth, count))
 
 
 def _narrowed(root: Floats) -> Floats:

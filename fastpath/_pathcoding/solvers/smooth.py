@@ -11,7 +11,7 @@ from fastpath._pathcoding.solvers.hessian import Hessian
 from fastpath._shared.arrays import EPSILON, Floats, Ints
 from fastpath._shared.design.span import Span
 from fastpath._shared.losses import Loss
-from fastpath._shared.losses.curvature import DiagonalCurvature
+from fastpath._shared.losses.curvature import Curvature, DiagonalCurvature
 from fastpath._shared.newton import Direction
 
 ROUNDING = 2 * EPSILON  # The error of an inner product, as a share of its vectors' norms.
@@ -72,19 +72,34 @@ class Expansion(Generic[Kind]):
     basis, so it is both the source of the reduced gradient and a dual point.
     """
 
-    def __init__(self, smooth: Smooth[Kind], point: Point, damping: float = 1.0) -> None:
-        loss, self.smooth, self.point = smooth.loss, smooth, point
-        self.residual, curvature = loss.gradient(point.z), loss.curvature(point.z)
-        self.is_damped = False
-        if curvature.is_diagonal and not curvature.diagonal.all():
-            # Where a loss is linear, as Huber's is, the model has no minimum. Such a sample gets
-            # `damping` times the curvature that would end its slope at a typical residual.
-            secants = (curvature.diagonal == 0) * self.residual**2 / loss.weights
-            if secants.any():
-                secants *= damping / loss.value(point.z)
-                curvature, self.is_damped = DiagonalCurvature(curvature.diagonal + secants), True
-        self.hessian = Hessian(smooth.span.basis, curvature)
+    def __init__(
+        self,
+        smooth: Smooth[Kind],
+        point: Point,
+        damping: float = 1.0,
+        hessian: Hessian | None = None,
+    ) -> None:
+        """A `hessian` from an earlier point may stand in for this one's."""
+        self.smooth, self.point, self.is_damped = smooth, point, False
+        self.residual = smooth.loss.gradient(point.z)
+        self.residual_size = smooth.size(self.residual)
+        self.hessian = hessian or Hessian(smooth.span.basis, self._curvature(damping))
         self.dual = self.hessian.reduced(self.residual)[0]
+
+    def _curvature(self, damping: float) -> Curvature:
+        """Return the loss's curvature, but never none for a sample that has a slope.
+
+        Where a loss is linear, as Huber's is, the model has no minimum. Such a sample gets
+        `damping` times the curvature that would end its slope at a typical residual.
+        """
+        loss, z = self.smooth.loss, self.point.z
+        if not (curvature := loss.curvature(z)).is_diagonal or curvature.diagonal.all():
+            return curvature
+        secants = (curvature.diagonal == 0) * self.residual**2 / loss.weights
+        if not secants.any():
+            return curvature
+        self.is_damped = True
+        return DiagonalCurvature(curvature.diagonal + damping / loss.value(z) * secants)
 
     def on(self, nodes: Ints) -> "Expansion[GatheredFeatures]":
         """Return the model in these sorted nodes, which hold the support."""
@@ -106,8 +121,8 @@ class Expansion(Generic[Kind]):
     @cached_property
     def noise(self) -> Floats:
         """How far from zero rounding can leave each entry of the gradient."""
-        size, curvature = self.smooth.size, self.hessian.curvature
-        level = ROUNDING * size(self.residual) + self.blur * size(curvature.diagonal)
+        curvature = self.smooth.size(self.hessian.curvature.diagonal)
+        level = ROUNDING * self.residual_size + self.blur * curvature
         return level * self.smooth.features.norms
 
     def diagonal(self) -> Floats:

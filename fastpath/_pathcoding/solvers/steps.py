@@ -8,30 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastpath._pathcoding.solvers import active_set, coordinates
 from fastpath._pathcoding.solvers.atoms import Cover
-from fastpath._pathcoding.solvers.descent import ProximalGradient, Subproblem
+from fastpath._pathcoding.solvers.descent import Subproblem
 from fastpath._pathcoding.solvers.features import GatheredFeatures
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
-from fastpath._pathcoding.solvers.memory import has_room
-from fastpath._pathcoding.solvers.pivots import Quadratic
+from fastpath._pathcoding.solvers.methods import Experience, Methods
 from fastpath._pathcoding.solvers.smooth import ROUNDING, Expansion, Point, Smooth
 from fastpath._shared.arrays import Floats
 from fastpath._shared.newton import Direction, backtrack
 
-VALUE_ROUNDING = 1e-13  # Of a sum of many losses.
-MAX_DENSE_ENTRIES = 20_000_000  # A Hessian with more, and its factor, would take gigabytes.
-_MAX_DESCENT_STEPS = 1000  # For one quadratic model.
-_NEW_ATOMS = 100  # In one step, besides as many as there are.
-_LEAST_CUT = 0.3  # Descent lowers the error to this share or less,
-_FORCING = 0.01  # and to this share if the model or the working set is only provisional.
+SLOW = 0.5  # A step or a round that leaves more of the gap has met rounding, or new paths.
+_STALE = 0.01  # A step that leaves more of it was taken with an outdated Hessian.
+_VALUE_ROUNDING = 1e-13  # Of a sum of many losses.
 _DAMPING_FALL = 0.1  # After a full step.
-
-# Measured costs, in multiplications of a product of a matrix with a vector.
-_CALL_WORK = 400_000  # The interpreter's share of one descent step.
-_PROX_WORK = 2000  # For each node.
-_SPARSE_WORK = 4  # For each stored number.
-_GRAM_WORK = 0.1  # A multiplication inside a product of matrices.
 
 
 class Iterate(NamedTuple):
@@ -43,10 +32,14 @@ class Iterate(NamedTuple):
     dual: Floats  # A gradient in the scores that is orthogonal to the basis.
     curvature: float  # Its sum over the scores.
     damping: float = 1.0  # See `Expansion`.
-    n_descent_steps: int = 15  # What descent is expected to need.
+    experience: Experience = Experience()
 
     def objective(self, alpha: float) -> float:
         return self.value + alpha * self.cover.psi
+
+    def renumbered(self, cover: Cover) -> "Iterate":
+        """Return the iterate whose cover is the same, but for the numbers of its nodes."""
+        return Iterate(Point(cover.w, *self.point[1:]), self.value, cover, *self[3:])
 
 
 class NewtonSteps:
@@ -56,119 +49,66 @@ class NewtonSteps:
         self, smooth: Smooth[GatheredFeatures], penalty: GraphPenalty, alpha: float, tol: float
     ) -> None:
         self.smooth, self.penalty, self.alpha, self.tol = smooth, penalty, alpha, tol
-        self._descent: ProximalGradient | None = None
+        self._methods = Methods(smooth, penalty, tol)
+
+    def converge(self, iterate: Iterate, is_rough: bool, max_steps: int) -> tuple[Iterate, int]:
+        """Step until the model's error is within `tol` if `is_rough`, and else within its square.
+
+        Returns the number of steps too.
+        """
+        loss, before = self.smooth.loss, np.inf
+        share = self.tol if is_rough else max(self.tol**2, _VALUE_ROUNDING)
+        for n_steps in range(1, max_steps + 1):
+            start, was_kept = iterate.objective(self.alpha), iterate.experience.gram
+            iterate, is_solved = self.step(iterate, is_provisional=not loss.is_quadratic)
+            if loss.is_quadratic:
+                return iterate, n_steps
+            objective = iterate.objective(self.alpha)
+            error = loss.fenchel_gap(iterate.point.z, iterate.dual)
+            if is_solved and error <= share * objective:
+                return iterate, n_steps
+            if not error < _STALE * before:
+                iterate = iterate._replace(experience=iterate.experience._replace(gram=None))
+            # Far from the optimum, the dual point may be outside the conjugate's domain.
+            is_falling = error == np.inf and start - objective > share * objective
+            if not (error < SLOW * before or is_falling or was_kept):
+                return iterate, n_steps
+            before = error
+        return iterate, max_steps
 
     def step(self, start: Iterate, is_provisional: bool) -> tuple[Iterate, bool]:
         """Return the next iterate, and whether its model was solved to `tol`."""
-        model = Expansion(self.smooth, start.point, start.damping)
+        kept = start.experience.gram
+        model = Expansion(self.smooth, start.point, start.damping, kept and kept.hessian)
         problem = Subproblem(model, self.penalty, self.alpha, start.objective(self.alpha))
-        worth, n_steps = self._worth_of_pivots(start.cover), start.n_descent_steps
-        if worth <= n_steps:
-            cover, _, is_solved = self._pivot(problem, start.cover)
-            return self.moved(model, start, cover), is_solved
-        error, enough = problem.error(start.point.w, model.gradient, start.cover.psi), self.tol
-        enough *= problem.objective
-        target = max(min(enough, _LEAST_CUT * error), is_provisional * _FORCING * error)
-        cover, error, n_taken = self._descend(problem, target, int(min(worth, _MAX_DESCENT_STEPS)))
-        n_steps = (n_steps + n_taken) // 2 if error <= target else 2 * n_taken
-        return self.moved(model, start._replace(n_descent_steps=n_steps), cover), error <= enough
+        cover, is_solved, experience = self._methods.minimize(
+            problem, start.cover, start.experience, is_provisional
+        )
+        return self.moved(model, start._replace(experience=experience), cover), is_solved
 
-    def moved(
-        self,
-        model: Expansion[GatheredFeatures],
-        start: Iterate,
-        new: Cover,
-        dual: Floats | None = None,
-    ) -> Iterate:
-        """Go as far toward `new` as a line search allows. `dual` may replace the model's own."""
-        smooth, old, (point, own_dual) = self.smooth, start.cover, model.at(new.w)
-        dual, values = own_dual if dual is None else dual, [start.value]
+    def moved(self, model: Expansion[GatheredFeatures], start: Iterate, new: Cover) -> Iterate:
+        """Go as far toward `new` as a line search allows."""
+        smooth, old, values = self.smooth, start.cover, [start.value]
+        point, dual = model.at(new.w)
         (move, decrement), rise = model.direction(point), self.alpha * (new.psi - old.psi)
 
         def objective(share: float) -> float:
             values.append(smooth.value(move(share)))
             return values[-1] + share * rise
 
+        slack = _VALUE_ROUNDING * start.objective(self.alpha) + model.blur * model.residual_size
         # The logarithm of a probability near one has an absolute error.
-        slack = VALUE_ROUNDING * start.objective(self.alpha) + model.blur * smooth.size(
-            model.residual
-        )
         slack += ROUNDING * (not smooth.loss.is_half_square)
         found = backtrack(objective, start.value, Direction(float, decrement - rise), slack)
         share, value = (found[1], values[-1]) if found else (0.0, start.value)
+        damping, experience = start.damping, start.experience
         if share < 1:
             point = smooth.point(*move(share)[:2]) if found else start.point
             atoms = old.atoms and new.atoms and old.atoms.toward(new.atoms, share)
             new = Cover(point.w, old.psi + share * (new.psi - old.psi), atoms)
-        damping = start.damping
-        if model.is_damped:  # Damping takes the dual point just outside the conjugate's domain.
+            experience = experience._replace(gram=None)
+        if model.is_damped:
             damping = damping * _DAMPING_FALL if share == 1 else damping / (share or ROUNDING)
-            dual = (1 - self.tol / 2) * dual
+            dual *= 1 - self.tol / 2  # Damping takes it just outside the conjugate's domain.
         curvature = float(model.hessian.curvature.diagonal.sum())
-        return Iterate(point, value, new, dual, curvature, damping, start.n_descent_steps)
-
-    def _pivot(self, problem: Subproblem, start: Cover) -> active_set.Pivoted:
-        model, penalty, features, l2 = (
-            problem.model,
-            self.penalty,
-            self.smooth.features,
-            self.smooth.l2,
-        )
-        start = penalty.with_atoms(start)
-        is_root = self._width < len(start.w)
-        rows = model.hessian.root(features) if is_root else model.hessian.matrix(features)
-        quadratic = Quadratic(
-            rows=rows,
-            is_root=is_root,
-            is_careful=False,
-            l2=l2,
-            diagonal=(np.vecdot(rows, rows) if is_root else np.abs(rows.diagonal())) + l2,
-            alpha=self.alpha,
-            positive=penalty.positive,
-            free=penalty.free_nodes(self.alpha),
-            noise=model.noise,
-            tol=self.tol / 2,
-        )
-        n_new = _NEW_ATOMS + self._n_atoms(start)
-        return active_set.minimize(
-            quadratic, penalty.network, start, model.gradient, n_new, problem.objective
-        )
-
-    def _descend(
-        self, problem: Subproblem, target: float, max_steps: int
-    ) -> tuple[Cover, float, int]:
-        features, curvature = self.smooth.features, problem.model.hessian.curvature
-        if features.is_sparse and curvature.is_diagonal and not self.penalty.has_arcs:
-            return coordinates.minimize(problem, target, max_steps)
-        self._descent = self._descent or ProximalGradient(problem)
-        return self._descent.minimize(problem, target, max_steps)
-
-    @property
-    def _width(self) -> int:
-        """The width of the dense matrix that pivots read: the Hessian's, or that of its root."""
-        size, loss = len(self.penalty.free), self.smooth.loss
-        return min(size, len(loss.weights)) if loss.n_outputs == 1 else size
-
-    def _n_atoms(self, cover: Cover) -> int:
-        return (
-            len(cover.atoms.costs) if cover.atoms else min(np.count_nonzero(cover.w), self._width)
-        )
-
-    def _worth_of_pivots(self, start: Cover) -> float:
-        """Return how many steps of descent cost as much as one solve by pivots."""
-        features, size, width, n_atoms = (
-            self.smooth.features,
-            len(start.w),
-            self._width,
-            self._n_atoms(start),
-        )
-        n_entries = size * width + n_atoms * (width + n_atoms)
-        if size and (n_entries >= MAX_DENSE_ENTRIES or not has_room(n_entries)):
-            return np.inf
-        stored = sum(block.size for block in features.blocks) * (
-            _SPARSE_WORK if features.is_sparse else 1
-        )
-        pivots = (10 + n_atoms / 4) * active_set.pivot_work(n_atoms, size, width)
-        if width == size:
-            pivots += _GRAM_WORK * size * stored
-        return pivots / (_CALL_WORK + 2 * stored + _PROX_WORK * size * self.penalty.has_arcs)
+        return Iterate(point, value, new, dual, curvature, damping, experience)
