@@ -18,7 +18,7 @@ from fastpath._shared.arrays import Floats
 _PROX_TOL = 1e-12
 # Only one prox in so many looks for new arcs. The others keep to the last forest, at a third of
 # the cost, and the error is measured just after the search.
-_STEPS_PER_SEARCH = 6
+_STEPS_PER_SEARCH = 4
 _RELAXATION = 0.95  # Steps lengthen, since the curvature along them is below the largest.
 
 

@@ -13,6 +13,7 @@ from fastpath._shared.arrays import Floats, Ints, Matrix
 from fastpath._shared.design.columns import ColumnDesign, as_array
 
 MAX_DENSIFIED = 1 << 15  # Up to so many entries, a sparse product is all overhead.
+_REPEATS = 2  # Nodes for each column of X, from which to read it in place.
 
 
 class Features:
@@ -57,33 +58,37 @@ class Features:
 class GatheredFeatures(Features):
     """Features with a matrix of their own for each output."""
 
+    def __init__(self, design: ColumnDesign, columns: Ints, bounds: list[int]) -> None:
+        super().__init__(design, columns, bounds)
+        stored, n_entries = design.store.features, len(columns) * len(design.weights)
+        self.is_sparse = sparse.issparse(stored) and n_entries > MAX_DENSIFIED
+        # Where many outputs use the same columns, one product of matrices reads each only once.
+        self._in_place = not sparse.issparse(stored) and len(columns) > _REPEATS * len(stored)
+        self.n_stored = sum(block.nnz for block in self.blocks) if self.is_sparse else n_entries
+
     @cached_property
     def blocks(self) -> list[Matrix]:
         """Each output's features."""
         blocks = [self.design.take(self.columns[part]) for part in self.parts]
-        is_small = len(self.columns) * len(self.design.weights) <= MAX_DENSIFIED
-        return list(map(as_array, blocks)) if is_small else blocks
+        return blocks if self.is_sparse else list(map(as_array, blocks))
 
     @cached_property
     def _transposes(self) -> list[Matrix]:
         return [block.T for block in self.blocks]
 
-    @cached_property
-    def n_stored(self) -> int:
-        """How many numbers a product reads."""
-        return sum(block.size for block in self.blocks)
-
-    @cached_property
-    def is_sparse(self) -> bool:
-        return bool(sparse.issparse(self.blocks[0]))
-
     def times(self, w: Floats) -> Floats:
+        if self._in_place:
+            return super().times(w)
         return np.array([t @ w[part] for t, part in zip(self._transposes, self.parts, strict=True)])
 
     def transposed_times(self, values: Floats) -> Floats:
+        if self._in_place:
+            return super().transposed_times(values)
         return np.concatenate([b @ own for b, own in zip(self.blocks, values, strict=True)])
 
     def squares(self, weights: Floats) -> Floats:
+        if self._in_place:
+            return super().squares(weights)
         pairs = zip(self.blocks, weights, strict=True)
         if self.is_sparse:
             return np.concatenate([block.power(2) @ own for block, own in pairs])

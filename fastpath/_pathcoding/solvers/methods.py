@@ -24,7 +24,7 @@ MIN_KEPT_WORK = 20_000_000  # A Gram matrix of fewer multiplications costs less 
 _MAX_DESCENT_STEPS = 1000  # For one quadratic model.
 _NEW_ATOMS = 100  # In one step, besides as many as there are.
 _LEAST_CUT = 0.3  # Descent lowers the error to this share or less,
-_FORCING = 0.01  # but only to this share if the model or the working set is provisional.
+_FORCING = 0.05  # but only to this share if the model or the working set is provisional.
 
 # Measured costs, in multiplications of a product of a matrix with a vector.
 _CALL_WORK = 400_000  # The interpreter's share of one descent step.
