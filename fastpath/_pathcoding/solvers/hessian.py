@@ -77,7 +77,7 @@ class Hessian:
 
 
 class KeptGram(NamedTuple):
-    """The matrix of one output on some columns, which later steps may use in place of their own."""
+    """The matrix of one output on dense columns, which later steps may use for their own."""
 
     hessian: Hessian
     columns: Ints = np.arange(0)
@@ -94,7 +94,7 @@ class KeptGram(NamedTuple):
         matrix, (block,) = self.matrix.take(places, axis=0).take(places, axis=1), features.blocks
         for part in np.array_split(new, -(-len(new) * block.shape[1] // DENSE_SLICE) or 1):
             if len(part):
-                bends = hessian.curvature.times(as_array(block[part]))
+                bends = hessian.curvature.times(block[part])
                 slopes = bends @ hessian.basis.T @ hessian.axes.T
                 bends -= slopes @ hessian.curvature.times(hessian.axes @ hessian.basis)
                 matrix[:, part] = block @ bends.T

@@ -45,7 +45,12 @@ class Methods:
     """Minimises models on one working set, to the relative accuracy `tol`."""
 
     def __init__(self, smooth: Smooth[GatheredFeatures], penalty: GraphPenalty, tol: float) -> None:
-        self._features, self._l2, self._penalty, self._tol = smooth.features, smooth.l2, penalty, tol
+        self._features, self._l2, self._penalty, self._tol = (
+            smooth.features,
+            smooth.l2,
+            penalty,
+            tol,
+        )
         self._size = len(penalty.free)
         self._descent: ProximalGradient | None = None
         # Pivots read the Hessian, or a root of it if that is narrower.
@@ -108,7 +113,8 @@ class Methods:
         return min(int(np.count_nonzero(cover.w)), self._width)
 
     def _keeps_gram(self, problem: Subproblem) -> bool:
-        is_costly = self._size * self._features.n_stored >= MIN_KEPT_WORK
+        features = self._features
+        is_costly = not features.is_sparse and self._size * features.n_stored >= MIN_KEPT_WORK
         return is_costly and self._is_tall and not problem.model.is_damped
 
     def _worth_of_pivots(self, problem: Subproblem, start: Cover) -> float:
