@@ -7,14 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastpath._metag.anchors import anchored
+from fastpath._metag.curvature import is_wide
 from fastpath._metag.graph import TaskGraph
-from fastpath._metag.part import Part
-from fastpath._metag.rotation import Rotation
+from fastpath._metag.part import Part, Start
+from fastpath._metag.rotation import MUCH_WIDER, Rotation
+from fastpath._metag.task_graphs import BYTES_PER_PAIR
 from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.checks import check_memory
 from fastpath._shared.design.by_task import TaskDesign, TaskRows
 from fastpath._shared.inputs.task_data import TaskData
 from fastpath._shared.losses import RowLoss
 from fastpath._shared.solution import Solution, Stop
+
+Parts = list[tuple[Ints, Part]]  # The tasks of each component, and their problem.
 
 
 class Anchor(NamedTuple):
@@ -60,10 +65,21 @@ class Component:
         return Part(*self.terms(anchor), ridge, self._graph, rotate)
 
 
-def joined(components: Sequence[Component], solutions: Sequence[Solution], tol: float) -> Solution:
+def starts_of(parts: Parts, coef: Floats | None, earlier: Solution | None) -> list[Start | None]:
+    """Deal out `coef`, and the steppers of the `earlier` solution if they suit these parts."""
+    steppers = earlier.detail if earlier else None
+    if not (isinstance(steppers, list) and len(steppers) == len(parts)):
+        steppers = [None] * len(parts)
+    return [
+        None if coef is None else Start(coef[tasks], stepper)
+        for (tasks, _), stepper in zip(parts, steppers, strict=True)
+    ]
+
+
+def joined(parts: Parts, solutions: Sequence[Solution], tol: float) -> Solution:
     """Return the solution of all tasks. Only the whole gap counts, not each part's own share."""
     whole = max(solutions, key=lambda s: (s.stop is not Stop.CONVERGED, s.gap))
-    order = np.argsort(np.concatenate([component.tasks for component in components]))
+    order = np.argsort(np.concatenate([tasks for tasks, _ in parts]))
     details: Any = [s.detail for s in solutions]
     if isinstance(whole.detail, np.ndarray):  # The raw levels of SPG.
         details = np.concatenate(details, axis=1).take(order, axis=1)
@@ -83,3 +99,19 @@ def judged(solution: Solution, tol: float) -> Solution:
     """Clear the reason for stopping if the gap is within `tol` after all."""
     is_forgiven = solution.stop is not Stop.CONVERGED and solution.gap <= tol * solution.objective
     return replace(solution, stop=Stop.CONVERGED, columns=()) if is_forgiven else solution
+
+
+def check_workspace(data: TaskData, graph: TaskGraph, is_quadratic: bool) -> None:
+    """Refuse at once a problem whose matrices would not fit in memory."""
+    m, d, n = data.n_tasks, data.n_features, len(data.y)
+    if is_wide(data):
+        curvature, factors = n * d + 2 * min(d, MUCH_WIDER * n) ** 2, n * d + 2 * min(d, n) ** 2
+    else:
+        curvature, factors = (m + 2) * d * d, 2 * (m + 2) * d * d
+    # Another loss holds its curvature at zero, at the pooled fit, at the best point and here.
+    check_memory(
+        8.0 * (curvature * (1 if is_quadratic else 4) + factors + 20 * m * d)
+        + BYTES_PER_PAIR * len(graph.heads),
+        f"Fitting {m} tasks with {d} features and {len(graph.heads)} pairs",
+        "Use fewer features or a sparser task_graph",
+    )

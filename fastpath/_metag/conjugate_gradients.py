@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg.blas import daxpy
 
 from fastpath._shared.arrays import Floats
-from fastpath._shared.jit import kernel
 
 MAX_STEPS = 200  # A Newton step from an unfinished solve still descends, and costs less.
 LOOSEST = 0.5  # Easing stops here, where a solve still halves its residual.
@@ -22,6 +22,7 @@ def conjugate_gradients(
 
     Unlike SciPy's, this stops on the preconditioned residual, which fused pairs do not dominate.
     Each step adds `easing` to the accuracy, so that a slow solve settles for less.
+    `precondition` must return a new array.
     """
     solution, residual = np.zeros(right_side.shape), right_side.copy()
     direction = precondition(residual)
@@ -36,16 +37,9 @@ def conjugate_gradients(
         bend = float(np.vdot(direction, product))
         if not bend > 0.0:  # Rounding has the upper hand.
             break
-        _combine(solution, 1.0, direction, energy / bend)
-        _combine(residual, 1.0, product, -energy / bend)
-        preconditioned = precondition(residual)
-        previous, energy = energy, float(np.vdot(residual, preconditioned))
-        _combine(direction, energy / previous, preconditioned, 1.0)
+        daxpy(direction.ravel(), solution.ravel(), a=energy / bend)  # In place, in one pass.
+        daxpy(product.ravel(), residual.ravel(), a=-energy / bend)
+        earlier, direction = direction, np.ascontiguousarray(precondition(residual))
+        previous, energy = energy, float(np.vdot(residual, direction))
+        daxpy(earlier.ravel(), direction.ravel(), a=energy / previous)
     return solution, n_steps
-
-
-@kernel
-def _combine(target: Floats, kept: float, other: Floats, added: float) -> None:
-    """Update `target` in one pass, with no temporary array."""
-    for k in range(target.size):
-        target.flat[k] = kept * target.flat[k] + added * other.flat[k]

@@ -45,7 +45,8 @@ def solve_by_contraction(proof: Certificate, distance: float, limit: int) -> int
     graph, losses = proof.graph, proof.point.losses
     # Half of the step that suits the mean curvature is stable for nearly all of it.
     compliance = 0.5 / cast(GramCurvature, proof.point.curvature).mean_eigenvalues()
-    ascent, gaps = DualAscent(graph, proof.caps, compliance, proof.point.coef.shape[1]), []
+    ascent = DualAscent(graph, proof.caps, compliance, proof.point.coef.shape[1])
+    gaps: list[float] = []
     while len(gaps) < limit:
         z = ascent.run(proof.point.coef - compliance[:, None] * proof.point.gradient, N_SWEEPS)
         groups = graph.groups(ascent.is_slack)
@@ -90,7 +91,7 @@ def _solve_groups(proof: Certificate, groups: Ints, start: Floats, distance: flo
     radius = RADIUS * distance * np.sqrt(enough / proof.objective)
     forces = PairForces.smoothed(graph, graph.weights, start - start[0], radius)
     here = Iterate(cast(Expansion, loss), forces, start[0], radius)
-    stepper, tension = NewtonStepper(graph), np.ones(len(graph.heads))
+    stepper, tension = NewtonStepper(), np.ones(len(graph.heads))
     for _ in range(MOST_STEPS):
         here, decrement = stepper.step(here, tension, MOST_TENSION)
         if decrement <= enough:

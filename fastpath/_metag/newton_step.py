@@ -7,15 +7,13 @@ cap along n (after Chan, Golub and Mulet).
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from fastpath._metag.conjugate_gradients import conjugate_gradients
-from fastpath._metag.curvature import TaskCurvature
+from fastpath._metag.curvature import Solver, TaskCurvature
 from fastpath._metag.forces import PairForces
-from fastpath._metag.graph import TaskGraph
 from fastpath._metag.task_losses import Expansion
 from fastpath._shared.arrays import Floats
 from fastpath._shared.jit import vector_kernel
@@ -23,12 +21,10 @@ from fastpath._shared.newton import Direction, backtrack
 
 # Of conjugate gradients: more accuracy costs more than the Newton steps that it saves.
 STEP_ACCURACY, EASING = 0.005, 0.025
-LEVEL_SLOPE = 0.01  # Share of the first slope at which the line search has found the bottom,
-LENGTH_PRECISION = 0.02  # and how closely it brackets the length if it has not.
 MOST_TENSION = (
     1.0 - 5e-4
 )  # Full tension leaves very soft modes, which cost conjugate gradients dear.
-SHORTEST_STEP = 1e-12
+LEAST_SQUARE = 1e-12  # Of a length over what it was: below this it has no direction.
 OBJECTIVE_ROUNDING = 1e-11  # Above that of a value from Gram matrices.
 STEPS_PER_REBUILD = 8.0  # What a new preconditioner costs, in steps of conjugate gradients.
 
@@ -65,31 +61,29 @@ class Iterate(NamedTuple):
 
     @property
     def smoothed_objective(self) -> float:
-        return self.loss.value + _smoothed_penalty(
-            self.forces.caps, self.forces.lengths, self.radius
-        )
+        inside = np.minimum(self.forces.lengths, self.radius)
+        return self.objective - float(self.forces.caps @ (inside - inside**2 * (0.5 / self.radius)))
 
 
 class NewtonStepper:
     """Takes steps on one connected problem, and keeps its preconditioner between them."""
 
-    def __init__(self, graph: TaskGraph, earlier: "NewtonStepper | None" = None) -> None:
-        self._graph = graph
-        self._precondition: Callable[[Floats], Floats] | None = None
-        self._built_for: tuple[TaskCurvature, Floats] | None = None
-        self._last_cg_steps = 0
-        if earlier and earlier._graph is graph:
-            vars(self).update(vars(earlier))
+    def __init__(self, earlier: "NewtonStepper | None" = None) -> None:
+        # The stiffness behind the last preconditioner, and the steps that it then took.
+        self._stiffness: Floats = earlier._stiffness if earlier else np.zeros(0)
+        self._last_cg_steps: int = earlier._last_cg_steps if earlier else 0
+        self._built: tuple[TaskCurvature, Solver] | None = earlier._built if earlier else None
+        self._is_new = True
 
-    def __getstate__(self) -> dict[str, None]:
-        return {"_graph": None}  # It is of no use in another process.
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_built": None}  # Another process builds the very same one again.
 
     def step(self, here: Iterate, tension: Floats, most: float) -> tuple[Iterate, float]:
         """Return the next iterate and the Newton decrement, and update `tension` in place.
 
         No pair is given more tension than `most`.
         """
-        graph, forces, curvature = self._graph, here.forces, here.loss.curvature
+        graph, forces, curvature = here.forces.graph, here.forces, here.loss.curvature
         softening, mean_stiffness = np.empty_like(tension), np.empty_like(tension)
         springs = forces.lengths, forces.stiffness, here.radius
         _soften(*springs, most, forces.points.shape[1], tension, softening, mean_stiffness)
@@ -102,80 +96,42 @@ class NewtonStepper:
         gradient = here.loss.gradient + forces.pulls
         step, self._last_cg_steps = conjugate_gradients(
             multiply,
-            self._preconditioner(curvature, mean_stiffness),
+            self._preconditioner(here, mean_stiffness),
             -gradient,
             STEP_ACCURACY,
             EASING,
         )
         decrement = -float(np.vdot(gradient, step))
-        products = graph.dots(forces.points, step), graph.dots(step, step)
-        # Conjugate gradients make step' H step equal to the decrement; the rest is the loss's.
-        bend = decrement - float(forces.stiffness @ products[1] - softening @ products[0] ** 2)
-        length = _best_length(here, step, products, max(bend, 0.0), decrement)
-        there, share = backtrack(
+        there, length = backtrack(
             lambda trial: trial.smoothed_objective,
             start := here.smoothed_objective,
-            Direction(
-                lambda t: here.after(t * length * step),
-                length * decrement,
-            ),
+            Direction(lambda t: here.after(t * step), decrement),
             OBJECTIVE_ROUNDING * start,
         ) or (here, 0.0)
-        _update_tension(forces.lengths, *products, here.radius, share * length, tension)
+        products = graph.dots(forces.points, step), graph.dots(step, step)
+        _update_tension(forces.lengths, *products, here.radius, length, tension)
         return there, decrement
 
-    def _preconditioner(
-        self, curvature: TaskCurvature, stiffness: Floats
-    ) -> Callable[[Floats], Floats]:
+    def _preconditioner(self, here: Iterate, stiffness: Floats) -> Solver:
         """Reuse the last one while it has drifted little, or has been costing few steps."""
-        if self._precondition and self._built_for and self._built_for[0] is curvature:
-            ratios = stiffness / self._built_for[1]
-            drift = max(ratios.max(), 1.0 / ratios.min())
-            if (drift - 1.0) * max(self._last_cg_steps, 1) < STEPS_PER_REBUILD:
-                return self._precondition
-        self._precondition = self._built_for = None  # Frees the old factors first.
-        self._precondition = curvature.preconditioner(self._graph, stiffness)
-        self._built_for = curvature, stiffness
-        return self._precondition
+        curvature, built = here.loss.curvature, self._built
+        is_usable = built is not None and built[0] is curvature
+        # A solve's first step must not depend on whether the factors survived a pickle.
+        if not ((is_usable or self._is_new) and self._is_near(stiffness)):
+            self._stiffness, is_usable = stiffness, False
+        self._is_new = False
+        if not (built and is_usable):
+            self._built = built = None  # Frees the old factors first.
+            built = curvature, curvature.preconditioner(here.forces.graph, self._stiffness)
+        self._built = built
+        return built[1]
 
-
-def _best_length(
-    here: Iterate, step: Floats, products: tuple[Floats, Floats], bend: float, decrement: float
-) -> float:
-    """Minimise the smoothed penalty plus the loss's expansion, over lengths up to 1."""
-    slope = float(np.vdot(here.loss.gradient, step))
-
-    def is_uphill(t: float) -> bool:
-        rise = _penalty_slope(here.forces.caps, here.forces.lengths, *products, here.radius, t)
-        return slope + t * bend + rise > LEVEL_SLOPE * decrement
-
-    low, high = 0.0, 1.0
-    if is_uphill(high):
-        while high - low > LENGTH_PRECISION * high and high > SHORTEST_STEP:
-            middle = 0.5 * (low + high)
-            low, high = (low, middle) if is_uphill(middle) else (middle, high)
-    return high
-
-
-@vector_kernel
-def _smoothed_penalty(caps: Floats, lengths: Floats, radius: float) -> float:
-    total = 0.0
-    for e in range(len(caps)):
-        inside = min(lengths[e], radius)
-        total += caps[e] * (lengths[e] - inside + inside * inside * (0.5 / radius))
-    return total
-
-
-@vector_kernel
-def _penalty_slope(
-    caps: Floats, lengths: Floats, crosses: Floats, squares: Floats, radius: float, t: float
-) -> float:
-    """Return the derivative in t of the smoothed penalty at `points + t * step`."""
-    slope = 0.0
-    for e in range(len(caps)):
-        squared_length = lengths[e] ** 2 + t * (2.0 * crosses[e] + t * squares[e])
-        slope += caps[e] * (crosses[e] + t * squares[e]) / math.sqrt(max(squared_length, radius**2))
-    return slope
+    def _is_near(self, stiffness: Floats) -> bool:
+        if len(stiffness) != len(self._stiffness):
+            return False
+        ratios = stiffness / self._stiffness
+        drift = max(ratios.max(), 1.0 / ratios.min())
+        return (drift - 1.0) * max(self._last_cg_steps, 1) < STEPS_PER_REBUILD
 
 
 @vector_kernel
@@ -210,5 +166,5 @@ def _update_tension(
         kept = 1.0 - tension[e] * xs / reach_squared
         size_squared = max(kept * (kept * xx + 2.0 * xs) + ss, reach_squared)
         along = kept * (xx + t * xs) + xs + t * ss
-        new_length_squared = max(xx + t * (2.0 * xs + t * ss), SHORTEST_STEP * reach_squared)
+        new_length_squared = max(xx + t * (2.0 * xs + t * ss), LEAST_SQUARE * reach_squared)
         tension[e] = max(along, 0.0) / (math.sqrt(size_squared) * math.sqrt(new_length_squared))

@@ -63,7 +63,7 @@ class Part:
     ) -> Solution:
         """Keep each force `room` below its cap. A gap of `spare` will do, whatever `tol` says."""
         pooled, proof, n_iter = self.pooled, self._pooled_proof(strength, tol, spare), 0
-        stepper = NewtonStepper(self._graph, start.stepper if start else None)
+        stepper = NewtonStepper(start.stepper if start else None)
         if not proof.is_met and strength < pooled.fused_from:
             distance, limit = pooled.distance(strength), max_iter or MAX_NEWTON_STEPS
             point = self._losses(self._working(start.coef)) if start else None

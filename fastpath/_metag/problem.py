@@ -7,17 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastpath._metag.components import Anchor, Component, joined, judged
-from fastpath._metag.curvature import is_wide
+from fastpath._metag.components import Anchor, Component, Parts, check_workspace, joined, starts_of
 from fastpath._metag.graph import TaskGraph
 from fastpath._metag.intercepts import best_intercepts
-from fastpath._metag.part import Part, Start
-from fastpath._metag.rotation import MUCH_WIDER
 from fastpath._metag.separate_fits import fit_separately
-from fastpath._metag.task_graphs import BYTES_PER_PAIR
+from fastpath._metag.task_graphs import no_pairs
 from fastpath._metag.task_losses import task_losses
-from fastpath._shared.arrays import Floats, Ints
-from fastpath._shared.checks import check_memory
+from fastpath._metag.weak_pairs import without_weak_pairs
+from fastpath._shared.arrays import Bools, Floats, Ints
 from fastpath._shared.design.by_task import (
     TaskDesign,
     TaskRows,
@@ -31,7 +28,6 @@ from fastpath._shared.losses import RowLoss
 from fastpath._shared.problem import Problem
 from fastpath._shared.solution import Solution, Stop
 
-UNEVEN_WEIGHTS = 100.0  # From this ratio on, the weakest pairs may be what holds a gap open.
 COMMON_SCORE_TOL = 1e-6  # It only judges the pooled fit, which always runs to full precision.
 HUGE = 1e100  # A strength beyond any threshold, whose square is still finite.
 WORST_LOG_LOSS = 30.0  # What a held-out row costs whose class its task never had in training.
@@ -54,13 +50,13 @@ class FusionProblem(Problem):
     solver: str = "auto"
     smoothing: float | None = None
     classify: bool = False  # Whether the targets are classes, which only `held_out` must know.
-    present: Any = None  # Marks the tasks of a solution that `data` has, if it lacks any.
+    present: Bools | None = None  # Marks the tasks of a solution that `data` has, if it lacks any.
     _shared: dict[Any, Any] = field(default_factory=dict)  # What all options have in common.
 
     @classmethod
     def pose(cls, data: TaskData, loss: RowLoss, graph: TaskGraph, **options: Any) -> Self:
         """Give the loss its data. The options are the other fields."""
-        _check_workspace(data, graph, loss.is_quadratic)
+        check_workspace(data, graph, loss.is_quadratic)
         loss = loss.on(data.y[None], data.weights / data.weights.sum(), data.offset)
         return cls(data=data, loss=loss, graph=graph, **options)
 
@@ -95,7 +91,8 @@ class FusionProblem(Problem):
 
     def smooth_terms(self) -> tuple[TaskDesign, RowLoss, float]:
         """Return the design, the loss and the ridge of all tasks, as `TaskLosses` takes them."""
-        return *self._whole.terms(self.anchor), self.l2 / self.data.n_tasks
+        whole = self._component(np.arange(self.data.n_tasks), self.graph)
+        return *whole.terms(self.anchor), self.l2 / self.data.n_tasks
 
     def alpha_max(self) -> float:
         """Return the least alpha at which all connected tasks fuse, from just above."""
@@ -109,26 +106,23 @@ class FusionProblem(Problem):
         if by_spg and alpha > HUGE:
             raise ValueError(f'alpha must be at most {HUGE} for solver="spg", got {alpha:g}.')
         alpha = alpha if alpha < np.inf else HUGE / self.level_factors[-1]
-        coef, lambdas = start and self._own(start.coef), alpha * self.level_factors
+        coef, lambdas = self._own(start.coef) if start else None, alpha * self.level_factors
         if not alpha and self.smoothing is None:
             separate = fit_separately(task_losses(*self.smooth_terms()), coef, self.tol)
             if separate:
                 return self._of_all_tasks(separate)
-        parts = self._parts if alpha else self._parts_of(np.zeros_like(self.graph.heads, bool))
-        limits, solutions, steppers = (self.tol, self.max_iter), [], start and start.detail
-        if not (isinstance(steppers, list) and len(steppers) == len(parts)):
-            steppers = [None] * len(parts)
-        for (component, part), stepper in zip(parts, steppers, strict=True):
-            own = None if coef is None else Start(coef[component.tasks], stepper)
-            if by_spg:
-                solutions.append(part.solve_by_spg(lambdas, own, self.smoothing, *limits))
-            else:
-                solutions.append(part.solve(float(lambdas[-1]), own, *limits))
-        solution = joined([component for component, _ in parts], solutions, self.tol)
-        weights = self.graph.weights
-        is_uneven = alpha and weights.size and weights.max() > UNEVEN_WEIGHTS * weights.min()
-        if is_uneven and not by_spg and solution.stop not in (Stop.CONVERGED, Stop.OUT_OF_STEPS):
-            solution = self._without_weak_pairs(solution, float(lambdas[-1]))
+        parts = self._parts if alpha else self._parts_of(no_pairs(self.data.n_tasks))
+        strength, limits = float(lambdas[-1]), (self.tol, self.max_iter)
+        solutions = [
+            part.solve_by_spg(lambdas, own, self.smoothing, *limits)
+            if by_spg
+            else part.solve(strength, own, *limits)
+            for (_, part), own in zip(parts, starts_of(parts, coef, start), strict=True)
+        ]
+        solution = joined(parts, solutions, self.tol)
+        if alpha and not by_spg and solution.stop not in (Stop.CONVERGED, Stop.OUT_OF_STEPS):
+            again = self.graph, self.scale, self._parts_of, strength
+            solution = without_weak_pairs(solution, *again, *limits)
         return self._of_all_tasks(solution)
 
     def scores(self, solution: Solution) -> Floats:
@@ -165,10 +159,8 @@ class FusionProblem(Problem):
             return coef, float(self._own(solution.intercept).mean())
         scores = (data.X @ coef)[data.positions]
         centre, shares = scores.mean(), data.weights / data.by_entry(data.task_sums(data.weights))
-        loss, design = (
-            replace(self.loss, weights=shares),
-            TaskRows(as_one_task(data), shares, False),
-        )
+        loss = replace(self.loss, weights=shares)
+        design = TaskRows(as_one_task(data), shares, centred=False)
         level = best_intercepts(loss, design, (scores - centre)[None], loss.null_scores())
         return coef, float(level[0] - centre)
 
@@ -177,9 +169,8 @@ class FusionProblem(Problem):
         """The mean row, and the score to which `intercept_l2` draws each task there."""
         if not (self.fit_intercept and self.intercept_l2):
             return None
-        return Anchor(
-            self._moments[0], self._common_score[0], self.intercept_l2 / self.data.n_tasks
-        )
+        weight = self.intercept_l2 / self.data.n_tasks
+        return Anchor(self._moments[0], self._common_score[0], weight)
 
     @property
     def common_score_stop(self) -> Stop:
@@ -192,73 +183,36 @@ class FusionProblem(Problem):
 
     @property
     def _common_score(self) -> tuple[float, Stop]:
-        def fit_as_one_task() -> tuple[float, Stop]:
-            alone = self.graph.among(first := np.zeros(1, dtype=np.int64))
-            one = Component(as_one_task(self.data), first, alone, self.loss, True, self.scale)
-            fit = one.part(self.l2).solve(0.0, None, COMMON_SCORE_TOL, None)
-            is_certain = fit.objective < NEARLY_EXACT and not self.loss.is_coercive
-            if is_certain or fit.stop is not Stop.CONVERGED:
-                return float(
-                    self.loss.null_scores()[0]
-                ), Stop.NO_MINIMISER if is_certain else fit.stop
-            return float(fit.intercept[0] + self._moments[0] @ fit.coef[0]), fit.stop
-
         if self.loss.is_quadratic:  # Least squares passes through the means.
             return float(self.loss.null_scores()[0]), Stop.CONVERGED
-        return self._once(("score", self.l2), fit_as_one_task)
+        return self._once(("score", self.l2), self._fit_as_one_task)
 
-    @property
-    def _whole(self) -> Component:
-        tasks, terms = np.arange(self.data.n_tasks), (self.loss, self.fit_intercept, self.scale)
-        return self._once("whole", lambda: Component(self.data, tasks, self.graph, *terms))
+    def _fit_as_one_task(self) -> tuple[float, Stop]:
+        data, task = as_one_task(self.data), np.zeros(1, dtype=np.int64)
+        one = Component(data, task, no_pairs(1), self.loss, True, self.scale)
+        fit = one.part(self.l2).solve(0.0, None, COMMON_SCORE_TOL, None)
+        is_certain = fit.objective < NEARLY_EXACT and not self.loss.is_coercive
+        if (stop := Stop.NO_MINIMISER if is_certain else fit.stop) is Stop.CONVERGED:
+            return float(fit.intercept[0] + self._moments[0] @ fit.coef[0]), stop
+        return float(self.loss.null_scores()[0]), stop
 
     @cached_property
-    def _parts(self) -> list[tuple[Component, Part]]:
-        return self._parts_of(None)
+    def _parts(self) -> Parts:
+        return self._parts_of(self.graph)
 
-    def _parts_of(self, pairs: Any) -> list[tuple[Component, Part]]:
-        """Return the parts that the marked pairs connect, or that all pairs do."""
-
+    def _parts_of(self, graph: TaskGraph) -> Parts:
         def split() -> list[Component]:
-            graph = self.graph if pairs is None else self.graph.keep_pairs(pairs)
-            terms = self.loss, self.fit_intercept, self.scale
-            return [
-                self._whole if own is self.graph else Component(self.data, tasks, own, *terms)
-                for tasks, own in graph.parts()
-            ]
+            return [self._component(*own) for own in graph.parts()]
 
-        components = self._once("components", split) if pairs is None else split()
+        components = self._once("components", split) if graph is self.graph else split()
         ridge, anchor = self.l2 / self.data.n_tasks, self.anchor
-        return [(component, component.part(ridge, anchor)) for component in components]
+        return [(component.tasks, component.part(ridge, anchor)) for component in components]
 
-    def _without_weak_pairs(self, first: Solution, strength: float) -> Solution:
-        """Solve again, for pairs whose caps are so low that rounding errors overload them.
+    def _component(self, tasks: Ints, graph: TaskGraph) -> Component:
+        def build() -> Component:
+            return Component(self.data, tasks, graph, self.loss, self.fit_intercept, self.scale)
 
-        Every force stays the same `room` below its cap, and pairs with too little are cut. Fewer
-        pairs can only lower the optimum, so the bound holds. The room, the cut pairs and the
-        parts' own gaps each take at most a quarter of the allowed gap.
-        """
-        graph, quarter = self.graph, 0.25 * self.tol * first.objective
-        caps, total_length = strength * graph.weights, graph.lengths(first.coef * self.scale).sum()
-        if not total_length:
-            return first
-        room = 0.5 * quarter / total_length
-        is_cut = caps <= 2.0 * room
-        parts = self._parts_of(~is_cut)
-        limits = self.tol / 2, self.max_iter, room, quarter / len(parts)
-        solutions = [
-            part.solve(strength, Start(first.coef[own.tasks]), *limits) for own, part in parts
-        ]
-        second = joined([component for component, _ in parts], solutions, 0.0)
-        bound = max(first.objective - first.gap, second.objective - second.gap)
-        cut = float((caps * is_cut) @ graph.lengths(second.coef * self.scale))
-        best = min(
-            first, replace(second, objective=second.objective + cut), key=lambda s: s.objective
-        )
-        advice = first if second.stop is Stop.CONVERGED else second
-        gap, n_iter = abs(best.objective - bound), first.n_iter + second.n_iter
-        best = replace(best, gap=gap, n_iter=n_iter, stop=advice.stop, columns=advice.columns)
-        return judged(best, self.tol)
+        return self._once("whole", build) if graph is self.graph else build()
 
     def _once(self, key: Any, compute: Callable[[], Any]) -> Any:
         if key not in self._shared:
@@ -267,7 +221,7 @@ class FusionProblem(Problem):
 
     def _own(self, values: Floats) -> Floats:
         """Pick the values of this problem's tasks."""
-        return values[self.present] if len(values) > self.data.n_tasks else values
+        return values if len(values) == self.data.n_tasks else values[self.present]
 
     def _of_all_tasks(self, solution: Solution) -> Solution:
         if self.present is None:
@@ -278,23 +232,5 @@ class FusionProblem(Problem):
         return replace(solution, coef=coef, intercept=intercept)
 
     def _scores(self, solution: Solution, entries: Ints) -> Floats:
-        coef, intercept = (
-            np.ascontiguousarray(self._own(solution.coef)),
-            self._own(solution.intercept),
-        )
+        coef, intercept = self._own(solution.coef), self._own(solution.intercept)
         return task_scores(self.data, entries, coef, intercept)[None]
-
-
-def _check_workspace(data: TaskData, graph: TaskGraph, is_quadratic: bool) -> None:
-    m, d, n = data.n_tasks, data.n_features, len(data.y)
-    if is_wide(data):
-        curvature, factors = n * d + 2 * min(d, MUCH_WIDER * n) ** 2, n * d + 2 * min(d, n) ** 2
-    else:
-        curvature, factors = (m + 2) * d * d, 2 * (m + 2) * d * d
-    # Another loss holds its curvature at zero, at the pooled fit, at the best point and here.
-    check_memory(
-        8.0 * (curvature * (1 if is_quadratic else 4) + factors + 20 * m * d)
-        + BYTES_PER_PAIR * len(graph.heads),
-        f"Fitting {m} tasks with {d} features and {len(graph.heads)} pairs",
-        "Use fewer features or a sparser task_graph",
-    )

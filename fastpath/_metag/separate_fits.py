@@ -30,7 +30,8 @@ def fit_separately(losses: TaskLosses, start: Floats | None, tol: float) -> Solu
     def direction(point: Expansion) -> Direction[Expansion]:
         assert point.curvature.solve_each
         step = -point.curvature.solve_each(point.gradient)
-        return Direction(lambda t: losses(point.coef + t * step), -np.vdot(point.gradient, step))
+        decrement = -float(np.vdot(point.gradient, step))
+        return Direction(lambda t: losses(point.coef + t * step), decrement)
 
     last = damped_newton(point, lambda p: p.value, direction, precision=PRECISION, is_done=is_done)
     if not proof.is_met:

@@ -21,6 +21,7 @@ from fastpath._shared.losses import RowLoss
 # for float64 to hold six digits of their squares.
 EXACT_FIT = 1e-20
 LEAST_UNCANCELLED = 1e-3  # Share of its terms at which a value from Gram matrices keeps 12 digits.
+# With more, Newton's last steps converge slowly; with less, its first ones overshoot.
 DAMPING = 0.01
 
 
@@ -182,7 +183,7 @@ class Expansion:
     def tangent(self) -> TaskDesign:
         """The rows under their curvatures. One on a straight stretch of its loss is given a little.
 
-        That is a share of the curvature of the parabola that touches the loss and has minimum 0.
+        That is `DAMPING` times the curvature of the parabola that touches it and has minimum 0.
         """
         losses, bends = self.losses, self.bends
         if not bends.all() and (is_straight := (bends == 0) & (self.slopes[0] != 0)).any():

@@ -176,7 +176,7 @@ def task_scores(data: TaskData, entries: Ints, coef: Floats, intercept: Floats) 
     rows = read_only(data.X), read_only(data.positions[entries])
     bounds, scores = np.searchsorted(entries, data.bounds), np.empty(len(entries))
     for piece in _pieces(bounds, data.n_features):
-        _multiply(*rows, piece, np.zeros(coef.shape), coef, scores)
+        _multiply(*rows, piece, np.zeros(coef.shape), coef.copy(), scores)
     return scores + intercept.repeat(bounds[1:] - bounds[:-1])
 
 
