@@ -96,6 +96,23 @@ def test_other_options_are_the_problem_posed_anew(loss):
     assert first.solve(0.01).objective == pytest.approx(start.objective)
 
 
+def test_a_solve_is_the_same_after_a_pickle():
+    problem = pose(draw(Squared(), n_tasks=12), Squared())
+    start = problem.solve(0.00101)
+    copy, its_start = pickle.loads(pickle.dumps((problem, start)))
+    assert_array_equal(copy.solve(0.001, its_start).coef, problem.solve(0.001, start).coef)
+
+
+@pytest.mark.parametrize("loss", LOSSES, ids=repr)
+@pytest.mark.parametrize(("l2", "n_rows"), [(0.1, 20), (0.0, 40), (0.1, 2)])
+def test_separate_fits_are_those_of_each_task_alone(loss, l2, n_rows):
+    data = draw(loss, 3, n_rows)
+    together = pose(data, loss, l2=l2).solve(0.0)
+    alone = [pose(data.keep_tasks(np.array([i])), loss, l2=l2).solve(1.0) for i in range(3)]
+    assert together.stop is Stop.CONVERGED
+    assert together.objective == pytest.approx(np.mean([each.objective for each in alone]))
+
+
 def test_the_two_ends_are_the_pooled_fit_and_separate_fits():
     data = draw(Squared())
     problem = pose(data, Squared())

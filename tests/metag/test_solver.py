@@ -12,6 +12,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 import formulations
 from fastpath import MeTaGClassifier, MeTaGRegressor, theorem1_alpha
 from fastpath._metag import graph
+from fastpath._metag.task_graphs import all_pairs
 from validation import verify
 from validation.catalogue import MeTaG
 from validation.datasets import clustered_tasks, draw_rows
@@ -20,8 +21,11 @@ TWO_GROUPS = draw_rows(3 * np.eye(4)[[0, 0, 0, 0, 0, 1]], 40, 0.3, np.random.def
 
 
 @pytest.mark.parametrize("task_graph", ["all", "weighted", "ring", "disconnected"])
-@pytest.mark.parametrize("loss", ["squared", "logistic", "labels"])
-@pytest.mark.parametrize("solver", ["auto", "spg"])
+@pytest.mark.parametrize(
+    ("solver", "loss"),
+    [("auto", loss) for loss in ("squared", "huber", "gamma", "logistic", "labels")]
+    + [("spg", loss) for loss in ("squared", "huber", "logistic")],
+)
 def test_agrees_with_the_oracle(solver, loss, task_graph):
     recipe = MeTaG(
         n_tasks=6,
@@ -54,6 +58,19 @@ def test_renumbering_a_large_sparse_graph_changes_nothing(monkeypatch):
     monkeypatch.setattr(graph, "TASKS_IN_CACHE", 1)
     assert 1 < model.fit(*rows).groups_[-1].max() < 59
     assert_allclose(model.coef_, expected, atol=1e-4)
+
+
+def test_a_complete_graph_is_swept_alike_by_pairs_and_by_tails(monkeypatch):
+    random, links = np.random.default_rng(0), all_pairs(13)
+    (points, step), (stiffness, softening) = random.normal(size=(2, 13, 3)), random.random((2, 78))
+    x, s = (rows[links.heads] - rows[links.tails] for rows in (points, step))
+    forces = stiffness[:, None] * s - (softening * np.vecdot(x, s))[:, None] * x
+    expected = (np.eye(13)[links.heads] - np.eye(13)[links.tails]).T @ forces
+    for few in (0, 3):
+        monkeypatch.setattr(graph, "FEW_FEATURES", few)
+        links.add_hessian_product(stiffness, softening, points, step, found := np.zeros((13, 3)))
+        assert_allclose(found, expected)
+        assert_allclose(links.dots(points, step), np.vecdot(x, s))
 
 
 def test_groups_are_exact_fusions_in_the_last_level():
@@ -91,14 +108,14 @@ def test_a_large_alpha_is_the_pooled_fit_with_an_intercept_for_each_task():
 
 def test_one_task_is_logistic_regression():
     X, y = TWO_GROUPS.X, np.where(TWO_GROUPS.y > 1, "high", "low")
-    ours = MeTaGClassifier(l2=0.1, tol=1e-12).fit(X, y, np.zeros(len(y)))
+    ours = MeTaGClassifier(1e-3, l2=0.1, tol=1e-12).fit(X, y, np.zeros(len(y)))
     theirs = LogisticRegression(C=1 / (0.1 * len(y)), tol=1e-10).fit(X, y)
     assert_allclose(ours.predict_proba(X, np.zeros(len(y))), theirs.predict_proba(X), atol=1e-6)
 
 
 def test_a_task_with_one_class_is_given_that_class():
     X, y, tasks = TWO_GROUPS
-    model = MeTaGClassifier().fit(X, (y > 0) | (tasks == 2), tasks)
+    model = MeTaGClassifier(1e-3, intercept_l2=0).fit(X, (y > 0) | (tasks == 2), tasks)
     assert model.predict_proba(X[tasks == 2], tasks[tasks == 2])[:, 1].min() > 1 - 1e-12
 
 
@@ -128,7 +145,7 @@ def test_stopping_short_warns(solver):
 
 def test_separable_classes_without_a_ridge_warn():
     with pytest.warns(ConvergenceWarning, match="separable"):
-        MeTaGClassifier(l2=0).fit(TWO_GROUPS.X, TWO_GROUPS.X[:, 0] > 0, TWO_GROUPS.tasks)
+        MeTaGClassifier(1e-3, l2=0).fit(TWO_GROUPS.X, TWO_GROUPS.X[:, 0] > 0, TWO_GROUPS.tasks)
 
 
 def test_bound_14():

@@ -12,17 +12,17 @@ from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import PoissonRegressor
 
-from fastpath import MeTaGClassifier, MeTaGRegressor
+from fastpath import Huber, MeTaGClassifier, MeTaGRegressor
 from fastpath._metag import cholesky
-from fastpath._shared.design import row_space
 from validation import verify
 from validation.catalogue import MeTaG
-from validation.catalogue.rivals import check_against_rivals
 
 MODELS = {
     "squared": lambda alpha, **options: MeTaGRegressor(alpha, **options),
-    "poisson": lambda alpha, **options: MeTaGRegressor(alpha, loss="poisson", **options),
-    "logistic": lambda alpha, **options: MeTaGClassifier(alpha, **options),
+    "huber": lambda alpha, **options: MeTaGRegressor(alpha, loss=Huber(1.0), **options),
+    "gamma": lambda alpha, **options: MeTaGRegressor(alpha, loss="gamma", **options),
+    "poisson": lambda alpha, l2=0, **rest: MeTaGRegressor(alpha, loss="poisson", l2=l2, **rest),
+    "logistic": lambda alpha, l2=1e-4, **rest: MeTaGClassifier(alpha, l2=l2, **rest),
 }
 
 
@@ -33,7 +33,7 @@ def draw(loss, n_tasks, n_rows, n_features, seed=0):
     if loss == "poisson":
         return X, random.poisson(np.exp(7 + z / 4)), tasks
     y = z + random.logistic(size=len(z))
-    return X, y > 0 if loss == "logistic" else y, tasks
+    return X, {"logistic": y > 0, "gamma": np.exp(y / 2)}.get(loss, y), tasks
 
 
 def trips(loss, seconds):
@@ -103,6 +103,15 @@ def test_tiny_tasks_on_weights_of_many_decades(loss, alpha):
     assert model.objective_ - model.dual_gap_ <= model.set_params(l2=1e-7).fit(*rows).objective_
 
 
+@pytest.mark.parametrize("alpha", [0, 1e-5, 1e-3, 1.0])
+@pytest.mark.parametrize("shape", [(4, 30, 3), (8, 4, 5)])
+def test_huber_with_nearly_every_row_beyond_its_threshold(alpha, shape):
+    X, y, tasks = draw("huber", *shape)
+    y += 100 * tasks
+    model = MeTaGRegressor(alpha, loss=Huber(0.02)).fit(X, y, tasks)
+    assert verify(model, X, y, tasks, evidence="bound").ok
+
+
 def test_a_feature_that_one_task_fits_exactly():
     X, y = np.array([[0, 1], [0, 2], [0, 4], [0, 0], [1, 0.0]]), np.array([1, 3, 4, 0, 7])
     model = MeTaGRegressor(10).fit(X, y, [0, 0, 0, 1, 1])
@@ -111,7 +120,7 @@ def test_a_feature_that_one_task_fits_exactly():
 
 def test_an_exact_fit_has_no_gap():
     X, _, tasks = draw("squared", 3, 10, 2)
-    model = MeTaGRegressor().fit(X, X @ [0.3, 0.7] + tasks, tasks)
+    model = MeTaGRegressor(1e-3).fit(X, X @ [0.3, 0.7] + tasks, tasks)
     assert model.objective_ == model.dual_gap_ == 0
     assert_allclose(model.intercept_, [0, 1, 2], atol=1e-12)
 
@@ -124,21 +133,21 @@ def test_a_tol_below_rounding_says_so():
 def test_one_task_of_counts_is_poisson_regression():
     X, y, tasks = draw("poisson", 1, 50, 3)
     theirs = PoissonRegressor(alpha=20, solver="newton-cholesky", tol=1e-10).fit(X, y)
-    ours = MeTaGRegressor(loss="poisson", l2=20).fit(X, y, tasks)
+    ours = MeTaGRegressor(1e-3, loss="poisson", l2=20).fit(X, y, tasks)
     assert_allclose(ours.predict(X, tasks), theirs.predict(X))
     with pytest.raises(ValueError, match="bounded curvature"):
-        MeTaGRegressor(loss="poisson", solver="spg").fit(*draw("poisson", 2, 20, 2))
+        MeTaGRegressor(1e-3, loss="poisson", solver="spg").fit(*draw("poisson", 2, 20, 2))
 
 
 @pytest.mark.parametrize("loss", ["poisson", "logistic"])
 def test_a_task_with_no_event_warns_unless_intercepts_shrink(loss):
     X, y, tasks = draw("logistic", 5, 30, 2)
     y = (y & (tasks != 3)).astype(int)
-    with pytest.warns(UserWarning, match="1 of 5 tasks have only .* certainty: 3. .*intercept_l2"):
-        certain = MODELS[loss](0.01).fit(X, y, tasks)
+    with pytest.warns(UserWarning, match="1 of 5 tasks have only .* certainty: 3"):
+        certain = MODELS[loss](0.01, intercept_l2=0).fit(X, y, tasks)
     shrunk = MODELS[loss](0.01, intercept_l2=0.03).fit(X, y, tasks)
     assert expit(certain.intercept_[3]) < 1e-12 < 0.01 < expit(shrunk.intercept_[3]) < 0.2
-    assert verify(shrunk, X, y, tasks).ok
+    assert verify(shrunk, X, y, tasks, evidence="bound").ok
 
 
 @pytest.mark.parametrize("loss", MODELS)
@@ -188,21 +197,16 @@ def test_spg_reaches_the_same_shrunk_intercepts():
 def test_large_factorisations_are_the_same_in_pieces(monkeypatch):
     monkeypatch.setattr(cholesky, "ONE_CALL", 1)
     monkeypatch.setattr(cholesky, "BLOCK", 4)
-    monkeypatch.setattr(row_space, "PANEL", 3)
     random = np.random.default_rng(0)
     rows = random.standard_normal((30, 10))
     gram, target = rows.T @ rows, np.arange(10.0)
     assert_allclose(gram @ cholesky.semidefinite_solver(gram)(target), target, atol=1e-9)
     assert cholesky.cholesky(gram, np.full(10, -1.01 * np.linalg.eigvalsh(gram)[0])) is None
-    wide = rows @ random.standard_normal((10, 40))
-    basis = row_space.row_space(wide.copy(), np.full(40, 1e-10)).vectors
-    assert_allclose(basis @ basis.T, np.eye(10), atol=1e-14)
-    assert_allclose(wide @ basis.T @ basis, wide, atol=1e-12)
 
 
 def test_the_gap_covers_the_rounding_of_dependent_columns():
     # A duration equals the difference of two times only to their rounding.
     shape = {"n_tasks": 1, "n_features": 4, "rows": (10, 16), "n_levels": 1, "weighted": True}
     columns = {"design": "collinear", "units": "pair", "x_scale": 1e4, "y_scale": 1e-8}
-    checks = check_against_rivals(MeTaG(seed=691566, **shape, **columns).build())
+    checks = MeTaG(seed=691566, **shape, **columns).build().check(evidence="bound").checks
     assert [check for check in checks if not check.passed] == []
