@@ -23,6 +23,7 @@ from validation.bench import (
     scale,
     searches,
     start_up,
+    tasks,
 )
 from validation.bench.options import Options
 from validation.bench.report import Row, Table, duration
@@ -35,6 +36,13 @@ SECTIONS: dict[str, dict[str, Benchmark]] = {
         **{name: partial(searches.on_tumours, name) for name in searches.TUMOUR_CASES},
         "sparse-search": searches.on_sparse_grid,
         "whole-grid": searches.against_whole_grid,
+    },
+    "tasks": {
+        "joint-fit": tasks.joint_fit,
+        "joint-search": tasks.joint_search,
+        "tree-small": partial(tasks.tree, 50, 15, 3),
+        "tree-many": partial(tasks.tree, 2000, 20, 5),
+        "tree-wide": partial(tasks.tree, 1000, 60, 50),
     },
     "calls": {
         "panels": calls.panels,
@@ -82,7 +90,7 @@ NEED_DATA = {*searches.TUMOUR_CASES, "panels", "stability", "phi-search", "ontol
 LONG = {
     *("lasso-sparse-squared", "lasso-sparse-logistic", "grid-sparse22500-logistic"),
     *(name for section in ("prox", "scale", "memory", "dask") for name in SECTIONS[section]),
-    "photo",
+    *("tree-wide", "photo"),
 }
 
 
@@ -109,7 +117,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=float,
         default=60.0,
         metavar="SECONDS",
-        help="stop a fit in the first four sections after so long (default: 60)",
+        help="stop a fit in the first five sections after so long (default: 60)",
     )
     parser.add_argument(
         "--alone",

@@ -68,7 +68,7 @@ def on_tumours(name: str, options: Options) -> Iterator[Row]:
         results.append((run.seconds, loss, error))
     seconds, losses, errors = np.transpose(results)
     peer = None if options.alone else _adelie_on_tumours(options.data, target)
-    cells = _cells(Timed(seconds.mean(), losses.mean()), "adelie", peer)
+    cells = loss_cells(Timed(seconds.mean(), losses.mean()), "adelie", peer)
     yield Row(work, cells, errors.max(), FIT_TOL)
 
 
@@ -86,7 +86,7 @@ def on_sparse_grid(options: Options) -> Iterator[Row]:
 
     lasso = LassoCV(alphas=N_ALPHAS, eps=EPS, copy_X=False)
     peer = None if options.alone else with_loss(fastest(lambda: once(lambda: lasso.fit(X, y))))
-    cells = _cells(with_loss(run), "scikit-learn", peer)
+    cells = loss_cells(with_loss(run), "scikit-learn", peer)
     yield Row(work, cells, fitted_psi_error(run.answer, X, y, "squared"), FIT_TOL)
 
 
@@ -104,7 +104,7 @@ def against_whole_grid(_: Options) -> Iterator[Row]:
             own[:] = seconds, loss, fitted_psi_error(model, rows.X, rows.y, "squared")
     ours, whole = (Timed(*means[:2]) for means in results.mean(axis=0))
     work = f"numbers, grid, 100 x 400, {N_DRAWS} splits"
-    yield Row(work, _cells(ours, "our whole grid", whole), results[..., 2].max(), FIT_TOL)
+    yield Row(work, loss_cells(ours, "our whole grid", whole), results[..., 2].max(), FIT_TOL)
 
 
 def timed_fit(model: Any, options: Options, *data: Any) -> Timed[Any] | None:
@@ -138,7 +138,8 @@ def _adelie_on_tumours(folder: Folder, target: str) -> Timed[float]:
     return Timed(*np.mean(results, axis=0))
 
 
-def _cells(ours: Timed[float], name: str, peer: Timed[float] | None) -> Cells:
+def loss_cells(ours: Timed[float], name: str, peer: Timed[float] | None = None) -> Cells:
+    """Compare two times, whose answers are held-out losses."""
     loss: Cells = {"held-out loss": f"{ours.answer:.4f}"}
     if peer is None:
         return {"fastpath": duration(ours.seconds), **loss}

@@ -53,6 +53,15 @@ def many_classes() -> Regression:
     return Regression(X, (scores + random.gumbel(size=scores.shape)).argmax(1), DAG.grid(30, 30))
 
 
+def related_tasks(n_rows: int) -> Regression:
+    """Eight columns of y on a 20 x 40 grid. Of two walks, one differs between two groups."""
+    random = np.random.default_rng(0)
+    X = _design(n_rows, 800, "correlated", random)
+    walks = [_walks((20, 40), 1, random) for _ in range(2)]
+    coef = walks[0] + np.outer(np.repeat([0.5, 1.5], 4), walks[1])
+    return Regression(X, X @ coef.T + random.standard_normal((n_rows, 8)), DAG.grid(20, 40))
+
+
 def neighbour_graph(places: Floats) -> Any:
     """Unit links from each place to its ten nearest, made symmetric."""
     graph = kneighbors_graph(places, 10)
