@@ -55,7 +55,7 @@ def default_feature_alpha(posed: Posed) -> float:
     if not (top := problem.feature_alpha_max()):
         return unit  # Every value has the same solution.
     own = {field.name: getattr(problem, field.name) for field in fields(problem)}
-    return noise_level_alpha(_Ray(**own, ratio=noise_alpha(posed) / unit), top, unit, posed.n_rows)
+    return noise_level_alpha(_Ray(**own, ratio=noise_alpha(posed) / unit), top, unit)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

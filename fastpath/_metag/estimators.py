@@ -121,7 +121,7 @@ class _AtOneAlpha(MeTaGModel, AtOneAlpha[MeTaGState]):
             return problem.feature_alpha * noise_alpha(posed) / noise_feature_alpha(posed)
         if not (alpha_max := problem.alpha_max()):
             return 1.0  # Every alpha has the same solution.
-        return noise_level_alpha(problem, alpha_max, 2 * noise_alpha(posed), posed.n_rows)
+        return noise_level_alpha(problem, alpha_max, 2 * noise_alpha(posed))
 
 
 @fill_docstring

@@ -150,6 +150,16 @@ def _paths_to_3(state: Values, parameters: Values) -> None:
         state["shrunk_l2_"] = state["l2_"]
 
 
+def _tree_to_3(state: Values, parameters: Values) -> None:
+    """The root's height was free, so a prior that holds it at its value has the same optimum."""
+    height = state["intercept_components_"][0, 0]
+    state["prior_mean_"] = np.zeros((*height.shape, 1 + len(state["basis"])))
+    state["prior_mean_"][..., 0] = height
+    state.update(total_weight_=state.pop("total_weight"), is_averaged=False)
+    state.setdefault("noise_strength", 1e5)  # In version 1, all tasks had the same noise.
+    del state["linkage_"]  # It is derived from the components.
+
+
 def _stability_to_3(state: Values, parameters: Values) -> None:
     parameters["max_false"] = None
 
@@ -162,7 +172,7 @@ def _unchanged(state: Values, parameters: Values) -> None:
 _STEPS: dict[str, tuple[Step, Step]] = {
     "MeTaGModel": (_metag_to_2, _metag_to_3),
     "PathCodingModel": (_paths_to_2, _paths_to_3),
-    "TaskTreeRegressor": (_tree_to_2, _unchanged),
-    "TaskTreeClassifier": (_tree_to_2, _unchanged),
+    "TaskTreeRegressor": (_tree_to_2, _tree_to_3),
+    "TaskTreeClassifier": (_tree_to_2, _tree_to_3),
     "StabilitySelection": (_unchanged, _stability_to_3),
 }

@@ -1,49 +1,36 @@
 """What `TaskTreeRegressor` and `TaskTreeClassifier` share: the steps of `fit`."""
 
-from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
-from fastpath._shared.arrays import Bools, Floats
-from fastpath._shared.certificate import warn_short_of_tol
+from fastpath._shared.arrays import Bools, Floats, Ints
 from fastpath._shared.checks import check_choice, check_count, check_flag, check_number
 from fastpath._shared.inputs.features import source_columns
-from fastpath._shared.inputs.labels import encode_labels, show_labels
+from fastpath._shared.inputs.labels import encode_labels
+from fastpath._shared.inputs.targets import class_factors
 from fastpath._shared.inputs.task_schema import Folding, TaskInput
 from fastpath._shared.inputs.tasks import read_tasks
-from fastpath._shared.losses import LOSSES
+from fastpath._shared.losses import Logistic, Multinomial, RowLoss
 from fastpath._shared.multitask import UNSEEN_TASKS
 from fastpath._shared.parallel import parallel_map
 from fastpath._shared.selection.folds import Fold, Samples, make_folds
-from fastpath._tasktree.certificate import certify
-from fastpath._tasktree.fitted import TARGET_KINDS, FittedTaskTree
-from fastpath._tasktree.inference.membership import membership
-from fastpath._tasktree.inference.posterior import infer
+from fastpath._tasktree import report
+from fastpath._tasktree.certificate import solve
+from fastpath._tasktree.fitted import FittedTaskTree, as_copies
+from fastpath._tasktree.inference.shape import enrich
+from fastpath._tasktree.inference.variances import Tuned
 from fastpath._tasktree.known_groups import distinct_levels, read_hierarchy
-from fastpath._tasktree.learn import Draft, Learner
-from fastpath._tasktree.refit import TreeProblem, task_models
-from fastpath._tasktree.search.held_out import (
-    halves,
-    loosen,
-    recurrence_in,
-    score_fold,
-    supported_depth,
-)
-from fastpath._tasktree.state import TaskTreeState, fitted_fields
-
-Result = TypeVar("Result")
-
-
-class Checked(NamedTuple):
-    """What repeating the search on parts of the rows says of the groups that it found."""
-
-    depth: int  # How many levels of groups to keep.
-    cv_loss: Floats
-    stability: Floats  # For every level of the draft.
+from fastpath._tasktree.learn import Draft, first_draft, settle
+from fastpath._tasktree.refit import TreeProblem
+from fastpath._tasktree.residuals import widening
+from fastpath._tasktree.search.held_out import fold_losses, membership, stability, supported_depth
+from fastpath._tasktree.search.moves import Search
+from fastpath._tasktree.state import TaskTreeState, model_fields
+from fastpath._tasktree.units import standard_units
 
 
 class TaskTree(FittedTaskTree):
@@ -59,167 +46,159 @@ class TaskTree(FittedTaskTree):
     n_jobs: int | None
     verbose: int
 
-    def _fit(
-        self, X: Any, y: Any, tasks: Any, weights: Any, groups: Any, loss: str, **reading: Any
-    ) -> Self:
+    def _fit(self, X: Any, y: Any, tasks: Any, weights: Any, groups: Any, **reading: Any) -> Self:
         """Search for the tree, check it on held-out rows, and solve the problem that it defines."""
         tol = check_number("tol", self.tol, strict=True)
         max_iter = check_count("max_iter", self.max_iter)
         check_choice("unseen_tasks", self.unseen_tasks, UNSEEN_TASKS)
         if isinstance(self.cv, int):
             check_count("cv", self.cv, minimum=2)
-        folding = Folding(self.cv, groups, self.random_state)
-        given = read_tasks(
-            X,
-            y,
-            tasks,
-            weights,
-            task_column=self.task_column,
-            kind=TARGET_KINDS[loss],
-            code_text=True,
-            allow_gaps=True,
-            folding=folding if self.cv is not None and self.hierarchy is None else None,
-            **reading,
-        )
+        folding = None if self.cv is None else Folding(self.cv, groups, self.random_state)
+        class_weight = reading.pop("class_weight", None)
+        reading |= {"code_text": True, "allow_gaps": True, "allow_empty": True, "folding": folding}
+        given = read_tasks(X, y, tasks, weights, task_column=self.task_column, **reading)
         if groups is not None and given.entry_folds is None:
             encode_labels("groups", groups, given.table.shape[0])  # Even if no fold is needed.
-        classes, data = given.schema.class_labels, given.data
-        data = replace(data, weights=data.weights / min(data.weights.sum() / given.n_entries, 1.0))
-        n_outputs = 1 if classes is None or len(classes) == 2 else len(classes)
-        loss = "multinomial" if n_outputs > 1 else loss
-        learner = self._learner(given, loss, n_outputs)
-
-        draft = learner.draft(data)
-        prior = draft.tuned.prior
-        if learner.n_levels not in (None, prior.n_levels):
-            raise ValueError(
-                f"n_levels={self.n_levels} needs a feature that is not common to all tasks."
-            )
+        shifts, draft = (
+            _class_shifts(given, class_weight),
+            self._first_draft(given, reading.get("loss")),
+        )
+        search = Search(draft.tuned.posterior.likelihood, draft.rules)
+        cloud = enrich(draft.tuned, draft.rules)
+        found, folds = self._search(search, cloud), []
         # Default folds only serve to doubt learned groups. The user's own are always scored.
-        is_users = groups is not None or not isinstance(self.cv, Integral | None)
-        relearn, folds = is_users or (prior.depth > 0 and self.hierarchy is None), []
-        if self.cv is not None and (relearn or classes is not None):
+        is_users = groups is not None or not isinstance(self.cv, Integral)
+        if folding and (is_users or (found.prior.depth and self.hierarchy is None)):
             samples = Samples.of_tasks(given, y, groups)
             folds = make_folds(self.cv, samples, self.random_state, required=False)
-        checked = self._check(learner, draft, folds if relearn else [], given)
-        draft, cv_loss = learner.finish(draft, checked.depth), checked.cv_loss
-        if folds and classes is not None:
-            draft, losses = loosen(draft, folds)
-            cv_loss = cv_loss if relearn or prior.depth else losses[None]
+        found, cv_loss = self._check(draft, search, found, folds, given.schema.layout == "columns")
+        recurrence = np.ones(found.prior.groups.shape)
+        if found.prior.depth and self.hierarchy is None:
+            recurrence[1:-1] = stability(draft.panel, cloud.prior, found.posterior, folds)
+        tuned, doubt = search.weigh_deviations(found) if self.n_levels is None else (found, 0.0)
+        if tuned is not draft.tuned:
+            draft = settle(draft._replace(tuned=tuned))
 
-        fields = self._solve(draft, given, tol, max_iter)
-        prior = draft.tuned.prior
-        stability = np.vstack([checked.stability[: prior.depth + 1], np.ones(data.n_tasks)])
+        prior, covariances = draft.tuned.prior, draft.tuned.covariances()
+        if doubt:  # The tasks share their slopes, but with this probability they should not.
+            moves = found.posterior.nodes.means - draft.tuned.posterior.nodes.means
+            other = found.posterior.covariances() + moves[:, None] * moves[..., None]
+            covariances += doubt * (other - covariances)
+        chances = membership(found.posterior) if self.hierarchy is None else recurrence
         state = TaskTreeState(
             **vars(given.schema),
-            **fields,
-            loss=loss,
-            has_offset=data.offset is not None,
-            stability_=stability[: prior.n_levels],
+            **self._solve(draft, covariances, given, tol, max_iter),
+            **report.marginal_fields(draft),
+            loss=draft.panel.loss.name,
+            has_offset=given.data.offset is not None,
+            is_averaged=True,
+            class_shifts_=shifts,
+            n_levels_=prior.n_levels,
+            groups_=prior.groups[: prior.n_levels],
+            membership_=chances[: prior.n_levels],
+            stability_=recurrence[: prior.n_levels],
             cv_loss_=cv_loss,
         )
         return self._adopt(state)
 
-    def _learner(self, given: TaskInput, loss: str, n_outputs: int) -> Learner:
-        n_levels = None if self.n_levels is None else check_count("n_levels", self.n_levels)
-        if n_levels is not None and self.hierarchy is not None:
-            raise ValueError("Give n_levels or hierarchy, not both: a hierarchy fixes the levels.")
-        if n_levels is not None and n_levels > (n_tasks := given.data.n_tasks):
-            raise ValueError(f"n_levels={n_levels} is more than the {n_tasks} task(s) allow.")
-        known, tasks = None, given.schema.tasks_
-        if isinstance(self.hierarchy, Mapping):
-            tasks = given.schema.tasks_as_in("hierarchy", self.hierarchy)
-        if self.hierarchy is not None:
-            known = distinct_levels(read_hierarchy(self.hierarchy, tasks))
-        return Learner(
-            LOSSES[loss],
-            n_outputs,
-            may_overdisperse=loss == "poisson",
-            fit_intercept=check_flag("fit_intercept", self.fit_intercept),
-            common=self._common(given),
-            n_levels=n_levels,
-            known_groups=known,
-        )
+    def _first_draft(self, given: TaskInput, loss: RowLoss | None) -> Draft:
+        data, classes = given.data, given.schema.class_labels
+        n_outputs = 1 if classes is None or len(classes) == 2 else len(classes)
+        if given.entry_folds is None:
+            data = as_copies(data)
+        elif given.weight_squares is not None:  # The same, for the stand-ins of a Dask frame.
+            data = replace(data, weights=data.weights * data.weights.sum() / given.weight_squares)
+        if not (check_flag("fit_intercept", self.fit_intercept) or data.n_features):
+            raise ValueError("X has no features, so there is nothing to fit without fit_intercept.")
+        units = standard_units(data, self._common(given), bool(self.fit_intercept), n_outputs)
+        loss = loss or (Logistic() if n_outputs == 1 else Multinomial())
+        return first_draft(data, loss, units, self._first_levels(given), self.n_levels == 1)
 
     def _common(self, given: TaskInput) -> Bools:
         """Mark the features that come from the columns in `common_features`."""
-        schema, columns = (
-            given.schema,
-            given.table.locate_all("common_features", self.common_features),
-        )
+        schema = given.schema
+        if self.common_features is None:
+            return np.zeros(given.data.n_features, dtype=bool)
+        columns = given.table.locate_all("common_features", self.common_features)
         if schema.task_position in columns:
             raise ValueError("common_features lists task_column, which is not a feature.")
         sources = source_columns(schema.n_features_in_, schema.task_position, schema.categories)
         return np.isin(sources, columns)
 
-    def _check(
-        self, learner: Learner, draft: Draft, folds: list[Fold], given: TaskInput
-    ) -> Checked:
-        """Repeat the search in each fold, and in two halves that share no row."""
-        prior, data = draft.tuned.prior, draft.panel.data
-        stability = np.ones(prior.groups.shape)
-        if not folds:
-            stability[1:-1] = np.nan if self.hierarchy is None else 1.0
-            return Checked(prior.depth, np.zeros((prior.depth + 1, 0)), stability)
-        losses = self._map(partial(score_fold, learner, data, prior.depth), folds, "Folds")
-        depth = supported_depth(losses, shared_rows=given.schema.layout == "columns")
-        if self.hierarchy is not None:  # Known groups are scored, but not doubted.
-            depth = prior.depth
-        elif depth or (learner.n_levels and prior.depth):
-            recurrence = partial(recurrence_in, learner, data, prior.groups[1:-1])
-            stability[1:-1] = np.min(self._map(recurrence, halves(data, folds), "Halves"), axis=0)
-        cv_loss = [fold.by_depth.sum(axis=1) / fold.weights.sum() for fold in losses]
-        return Checked(depth, np.transpose(cv_loss), stability)
+    def _first_levels(self, given: TaskInput) -> Ints:
+        """Return the known levels, or else the root and the tasks as one cloud about it."""
+        m = given.data.n_tasks
+        if self.n_levels is not None and self.hierarchy is not None:
+            raise ValueError("Give n_levels or hierarchy, not both: a hierarchy fixes the levels.")
+        if self.n_levels is not None and check_count("n_levels", self.n_levels) > m:
+            raise ValueError(f"n_levels={self.n_levels} is more than the {m} task(s) allow.")
+        if self.hierarchy is None:
+            return np.array([np.zeros(m, dtype=np.int64), np.arange(m)])
+        return distinct_levels(read_hierarchy(self.hierarchy, given.schema.tasks_))
 
-    def _map(
-        self, function: Callable[[Any], Result], items: Iterable[Any], label: str
-    ) -> list[Result]:
-        options: dict[str, Any] = {"n_jobs": self.n_jobs, "verbose": self.verbose, "label": label}
-        return list(parallel_map(function, list(items), **options))
-
-    def _solve(self, draft: Draft, given: TaskInput, tol: float, max_iter: int) -> dict[str, Any]:
-        """Run Newton's method from the posterior mean until the gap is within `tol`."""
-        posterior, problem = draft.tuned.posterior, TreeProblem(draft.panel, draft.tuned.prior)
-        components, n_steps = problem.minimise(
-            posterior.components,
-            precision=1e-15,
-            max_steps=max_iter - 1,
-            is_done=lambda components: certify(problem, components).is_final(tol),
-        )
-        proof = certify(problem, components)
-        if not proof.is_final(tol) and n_steps + 1 < max_iter:
-            # The objective no longer shows a gain, but with tiny residuals the gap still does.
-            refined = problem.refined(components)
-            if (closer := certify(problem, refined)).gap < proof.gap:
-                components, proof, n_steps = refined, closer, n_steps + 1
-        if not draft.panel.loss.is_quadratic:
-            likelihood = draft.panel.expand(task_models(problem.prior, components), has_noise=False)
-            posterior = infer(likelihood, problem.prior)
-        fields = fitted_fields(draft, posterior, components)
-        if not proof.meets(tol):
-            advice = (
-                "Raise max_iter or tol."
-                if n_steps + 1 == max_iter
-                else _rounding_advice(fields, given)
+    def _search(self, search: Search, first: Tuned) -> Tuned:
+        if self.hierarchy is None and first.prior.tasks_deviate:
+            found = search.climb(first)
+            return found if self.n_levels is None else search.resize(found, self.n_levels)
+        if self.n_levels not in (None, 1):
+            raise ValueError(
+                f"n_levels={self.n_levels} needs a feature that is not common to all tasks."
             )
-            warn_short_of_tol(type(self).__name__, proof.gap, proof.objective, tol, advice)
-        chances = membership(posterior)[: problem.prior.n_levels]
-        unit = fields["noise_variance_"] / fields["total_weight"]
-        return fields | {
-            "membership_": chances if self.hierarchy is None else np.ones_like(chances),
-            "objective_": float(unit * proof.objective),
-            "dual_gap_": unit * proof.gap,
-            "n_iter_": n_steps + 1,
+        return first
+
+    def _check(
+        self, first: Draft, search: Search, found: Tuned, folds: list[Fold], shared_rows: bool
+    ) -> tuple[Tuned, Floats]:
+        """Return the levels that the folds leave standing, and their losses at each depth."""
+        depth, priors, is_learned = found.prior.depth, [found.prior], self.hierarchy is None
+        if not folds:
+            return found, np.zeros((depth + 1, 0))
+        for level in range(depth, 0, -1):
+            priors.insert(0, priors[0].without(level))
+        score = partial(fold_losses, first.panel, found.posterior.models, priors)
+        losses = list(
+            parallel_map(score, folds, n_jobs=self.n_jobs, verbose=self.verbose, label="Folds")
+        )
+        kept = supported_depth(losses, shared_rows=shared_rows)
+        if kept < depth and is_learned and self.n_levels is None:
+            found = search.tune(priors[kept])
+        return found, np.transpose([fold[:-1].sum(axis=1) / fold[-1].sum() for fold in losses])
+
+    def _solve(
+        self, draft: Draft, covariances: Floats, given: TaskInput, tol: float, max_iter: int
+    ) -> dict[str, Any]:
+        """Solve the convex problem of this prior, and return the fields that follow from it."""
+        panel, posterior, prior = draft.panel, draft.tuned.posterior, draft.tuned.prior
+        *by_group, by_task = np.split(covariances, posterior.starts[1:-1])
+        problem = TreeProblem(panel, posterior, np.zeros(len(prior.loadings)))
+        if not panel.loss.is_quadratic:  # A joint mode would bias the root, so it is held.
+            spreads = np.sqrt(panel.variances(by_task))
+            problem = TreeProblem(panel, posterior.held(), posterior.nodes.means[0], spreads)
+        solution = solve(problem, tol, max_iter)
+        solution.warn_if_short(type(self).__name__, tol, given.schema.coef_names_)
+
+        fields = report.prior_fields(draft, problem.tree, problem.root)
+        # The rows of a Dask frame are stand-ins, whose residuals say nothing.
+        if given.schema.class_labels is None and given.entry_folds is None:
+            fields |= widening(draft)
+        wide = by_task * fields.get("inflation", 1.0) + fields.get("drift", 0.0)
+        unit = fields["noise_variance_"] / fields["total_weight_"]
+        return {
+            **fields,
+            **model_fields(panel.units, prior.n_levels, *solution.detail, wide),
+            **report.unseen_fields(draft, by_task),
+            "task_covariances": by_task,
+            "group_covariances": np.array([own.mean(axis=0) for own in by_group]),
+            "objective_": unit * solution.objective,
+            "dual_gap_": unit * solution.gap,
+            "n_iter_": solution.n_iter,
         }
 
 
-def _rounding_advice(fields: dict[str, Any], given: TaskInput) -> str:
-    """Name the columns whose terms in the score are largest, since their rounding is too."""
-    coef = np.abs(fields["coef_"]).reshape(-1, given.data.n_features).max(axis=0)
-    terms = coef * (np.abs(fields["feature_offset_"]) + fields["feature_scale_"])
-    names = show_labels(given.schema.coef_names_[terms >= terms.max() / 10])
-    cause = f"the columns {names}" if terms.max() >= np.abs(given.data.y).max() / 10 else "y"
-    return (
-        f"float64 cannot certify more, because the residuals are tiny beside {cause}. Subtract a "
-        "typical value, replace one of two nearly equal columns by their difference, or raise tol."
-    )
+def _class_shifts(given: TaskInput, class_weight: Any) -> Floats | None:
+    """Weighting a class multiplies its odds, which is all that a well-specified fit would learn."""
+    if (labels := given.schema.class_labels) is None:
+        return None
+    codes = given.data.y.astype(np.int64)
+    logs = np.log(class_factors(class_weight, labels, codes, given.data.weights))
+    return np.diff(logs) if len(logs) == 2 else logs - logs.mean()

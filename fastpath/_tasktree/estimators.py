@@ -1,21 +1,18 @@
 """The task tree estimators."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from fastpath._shared.arrays import Floats, Ints
-from fastpath._shared.checks import check_choice
-from fastpath._shared.inputs.features import Features
-from fastpath._shared.inputs.targets import read_row_numbers
-from fastpath._shared.losses import LOSSES
+from fastpath._shared.arrays import Floats
+from fastpath._shared.losses import Poisson, Squared, read_loss
 from fastpath._shared.multitask_predictors import MultiTaskClassifier, MultiTaskRegressor
 from fastpath._tasktree.core import TaskTree
-from fastpath._tasktree.fitted import check_offset
-from fastpath._tasktree.intervals import Forecast, forecast
+from fastpath._tasktree.forecast import Forecast
 from fastpath._tasktree.state import TaskTreeState
 
 
@@ -141,6 +138,8 @@ class TaskTreeRegressor(TaskTree, MultiTaskRegressor[TaskTreeState]):
     array([[0.5, 1.5]])
     """
 
+    loss: str
+
     def __init__(
         self,
         n_levels: int | None = None,
@@ -158,19 +157,7 @@ class TaskTreeRegressor(TaskTree, MultiTaskRegressor[TaskTreeState]):
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
-        self.n_levels = n_levels
-        self.loss = loss
-        self.hierarchy = hierarchy
-        self.common_features = common_features
-        self.fit_intercept = fit_intercept
-        self.cv = cv
-        self.tol = tol
-        self.max_iter = max_iter
-        self.task_column = task_column
-        self.unseen_tasks = unseen_tasks
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        self._store(locals())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -209,9 +196,8 @@ class TaskTreeRegressor(TaskTree, MultiTaskRegressor[TaskTreeState]):
         -------
         self
         """
-        loss = check_choice("loss", self.loss, ("squared", "poisson"))
-        check_offset(offset, loss)
-        return self._fit(X, y, tasks, sample_weight, groups, loss, offset=offset)
+        loss = read_loss(self.loss, (Squared(), Poisson()))
+        return self._fit(X, y, tasks, sample_weight, groups, loss=loss, offset=offset)
 
     def predict(
         self,
@@ -240,12 +226,10 @@ class TaskTreeRegressor(TaskTree, MultiTaskRegressor[TaskTreeState]):
         std : ndarray of the same shape
             Only if `return_std`.
         """
-        if return_std:
-            ahead = self._forecast(X, tasks, offset)
-            return ahead.means, ahead.std
-        if offset is None and not self._state.has_offset:
-            return super().predict(X, tasks)
-        return self._means(*self._locate(X, tasks), offset)
+        if not return_std:
+            return super().predict(X, tasks, offset=offset)
+        forecast = Forecast(self._state, *self._locate(X, tasks))
+        return (means := super().predict(X, tasks, offset=offset)), forecast.std(means)
 
     def predict_interval(
         self,
@@ -272,32 +256,8 @@ class TaskTreeRegressor(TaskTree, MultiTaskRegressor[TaskTreeState]):
         -------
         ndarray of shape (n_samples, 2), or (n_samples, n_tasks, 2) after a fit to a 2-D y
         """
-        return self._forecast(X, tasks, offset).bounds(coverage)
-
-    def score(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        tasks: ArrayLike | None = None,
-        *,
-        offset: ArrayLike | None = None,
-    ) -> float:
-        """Return the R² of the predictions over all rows; for a 2-D y, the columns' mean."""
-        if offset is None:
-            return super().score(X, y, sample_weight, tasks)
-        return self._r2(y, self.predict(X, tasks, offset=offset), sample_weight)
-
-    def _means(self, features: Features, codes: Ints | None, offset: ArrayLike | None) -> Floats:
-        state, scores = self._state, self._scores_at(features, codes)
-        check_offset(offset, state.loss, expected=state.has_offset)
-        if offset is not None:
-            scores = np.transpose(scores.T + read_row_numbers("offset", offset, len(scores)))
-        return LOSSES[state.loss].mean(scores)
-
-    def _forecast(self, X: Any, tasks: ArrayLike | None, offset: ArrayLike | None) -> Forecast:
-        rows = self._locate(X, tasks)
-        return forecast(self._state, self._means(*rows, offset), *rows)
+        forecast = Forecast(self._state, *self._locate(X, tasks))
+        return forecast.bounds(self.predict(X, tasks, offset=offset), coverage)
 
 
 class TaskTreeClassifier(TaskTree, MultiTaskClassifier[TaskTreeState]):
@@ -363,19 +323,7 @@ class TaskTreeClassifier(TaskTree, MultiTaskClassifier[TaskTreeState]):
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
-        self.n_levels = n_levels
-        self.hierarchy = hierarchy
-        self.common_features = common_features
-        self.fit_intercept = fit_intercept
-        self.cv = cv
-        self.tol = tol
-        self.max_iter = max_iter
-        self.class_weight = class_weight
-        self.task_column = task_column
-        self.unseen_tasks = unseen_tasks
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        self._store(locals())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -392,6 +340,4 @@ class TaskTreeClassifier(TaskTree, MultiTaskClassifier[TaskTreeState]):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Fit as `TaskTreeRegressor.fit` does, to a y of class labels."""
-        return self._fit(
-            X, y, tasks, sample_weight, groups, "logistic", class_weight=self.class_weight
-        )
+        return self._fit(X, y, tasks, sample_weight, groups, class_weight=self.class_weight)

@@ -1,46 +1,41 @@
-"""What a fitted tree can do: say how sure it is, and take in more tasks or rows."""
+"""What a fitted tree can do: predict, say how sure it is, and take in more tasks or rows."""
+
+from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastpath._shared.arrays import Floats
-from fastpath._shared.inputs.labels import Labels, find_labels, lookalike_hint, show_labels
-from fastpath._shared.inputs.tasks import TargetKind, read_more_tasks
+from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.inputs.features import Features
+from fastpath._shared.inputs.labels import Labels, find_labels, show_labels
+from fastpath._shared.inputs.targets import read_offset
+from fastpath._shared.inputs.task_data import TaskData
+from fastpath._shared.inputs.tasks import read_more_tasks, row_tasks
 from fastpath._shared.losses import LOSSES
 from fastpath._shared.multitask import MultiTaskModel
-from fastpath._shared.warn import warn
-from fastpath._tasktree.intervals import coefficient_bounds, task_covariances
+from fastpath._tasktree import tables
+from fastpath._tasktree.forecast import Forecast, coefficient_bounds
 from fastpath._tasktree.known_groups import known_homes
-from fastpath._tasktree.learn import loss_of
+from fastpath._tasktree.linkage import linkage_matrix
 from fastpath._tasktree.panel import Panel
 from fastpath._tasktree.placement import with_new_rows, with_new_tasks
 from fastpath._tasktree.state import TaskTreeState
-from fastpath._tasktree.summary import task_summary
 
 if TYPE_CHECKING:
     import pandas as pd
 
-TARGET_KINDS: dict[str, TargetKind] = {
-    "squared": "numbers",
-    "poisson": "counts",
-    "logistic": "classes",
-    "multinomial": "classes",
-}
 
-
-def check_offset(offset: Any, loss: str, *, expected: bool = False) -> None:
-    """Refuse an offset that the loss has no use for, and warn of one that is missing."""
-    if offset is not None and loss != "poisson":
-        raise ValueError('offset is for counts: it needs TaskTreeRegressor(loss="poisson").')
-    if offset is None and expected:
-        warn(
-            "The model was fitted with an offset, but none is given, so every row has an exposure "
-            "of 1. Pass offset=, with zeros if that is what you mean."
-        )
+def as_copies(data: TaskData) -> TaskData:
+    """Whole weights are copies of rows. Others are scaled to add up to Kish's effective count."""
+    weights = data.weights
+    if (weights == np.rint(weights)).all():
+        return data
+    return replace(data, weights=weights * (weights.sum() / (weights @ weights)))
 
 
 class FittedTaskTree(MultiTaskModel[TaskTreeState]):
@@ -60,6 +55,40 @@ class FittedTaskTree(MultiTaskModel[TaskTreeState]):
         """The intercept with which `unseen_tasks="common"` predicts."""
         return self._state.common_intercept
 
+    @property
+    def linkage_(self) -> Floats:
+        """The tree, for `scipy.cluster.hierarchy`."""
+        return linkage_matrix(self._state.groups_, self._state.components_)
+
+    def fixed_effects(self, coverage: float = 0.9) -> pd.DataFrame:
+        """Return the coefficients about which the tasks vary, as a mixed model reports them.
+
+        They are not shrunk, so with many features they may be larger than those that predict best.
+
+        Parameters
+        ----------
+        coverage : float, default=0.9
+            That of the intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for "intercept" and for each of `coef_names_`, with the columns "estimate",
+            "std_error", "lower" and "upper".
+        """
+        return tables.fixed_effects(self._state, coverage)
+
+    def variance_components(self) -> pd.DataFrame:
+        """Return how much groups and tasks vary about their parents.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Variances, with a row for each level of groups and a last one for the single tasks. The
+            columns are "intercept", which is the score where X is zero, and `coef_names_`.
+        """
+        return tables.variance_components(self._state)
+
     def coef_interval(self, coverage: float = 0.9) -> Floats:
         """Return an interval for each coefficient of each task.
 
@@ -75,7 +104,7 @@ class FittedTaskTree(MultiTaskModel[TaskTreeState]):
         """
         return coefficient_bounds(self._state, coverage)[0]
 
-    def summary(self, coverage: float = 0.9) -> "pd.DataFrame":
+    def summary(self, coverage: float = 0.9) -> pd.DataFrame:
         """Return a table with a row for each task. It needs pandas.
 
         Parameters
@@ -89,7 +118,7 @@ class FittedTaskTree(MultiTaskModel[TaskTreeState]):
             For each level of groups, the task's group, its `membership_` and its `stability_`.
             Then the intercept and each coefficient, each followed by its interval's bounds.
         """
-        return task_summary(self._state, coverage)
+        return tables.task_summary(self._state, coverage)
 
     def place_tasks(
         self,
@@ -102,33 +131,19 @@ class FittedTaskTree(MultiTaskModel[TaskTreeState]):
     ) -> Self:
         """Return a copy of the fitted model that also knows some new tasks.
 
-        Each new task joins the groups under which its rows are most probable, or starts a branch
-        of its own below one, and gets its own intercept. If `hierarchy` is a dict with an entry for
-        it, it goes there. The tasks already known keep their models exactly.
-
-        Parameters
-        ----------
-        X, y, tasks, sample_weight, offset
-            Rows of new tasks only, as in `fit`. One row of one class is enough.
-
-        Returns
-        -------
-        estimator
-            Its `tasks_` are sorted anew; new columns of y come last. It is not the optimum of one
-            problem, so its `objective_` and `dual_gap_` are NaN, as is the new tasks' `stability_`.
+        This is `update_tasks`, but one task at least must be new, and so are unnamed columns of y.
         """
         state = self._state
-        panel, labels = self._read_more(X, y, tasks, sample_weight, offset)
+        data, labels = self._read_more(X, y, tasks, sample_weight, offset)
         numbers = np.arange(len(state.tasks_))
         if labels is None or (state.layout == "columns" and np.array_equal(state.tasks_, numbers)):
-            labels = len(numbers) + np.arange(panel.data.n_tasks)
-        if (known := find_labels(labels, state.tasks_) >= 0).any():
+            labels = len(numbers) + np.arange(data.n_tasks)
+        if (find_labels(labels, state.tasks_) >= 0).all():
             raise ValueError(
-                f"These tasks are in the model already: {show_labels(labels[known])}. "
+                f"These tasks are in the model already: {show_labels(labels)}. "
                 "update_tasks takes more rows of known tasks."
             )
-        homes = known_homes(self.hierarchy, state.tasks_, labels)
-        return copy.deepcopy(self)._adopt(with_new_tasks(state, panel, labels, homes))
+        return self._with_rows(data, labels)
 
     def update_tasks(
         self,
@@ -139,46 +154,76 @@ class FittedTaskTree(MultiTaskModel[TaskTreeState]):
         *,
         offset: ArrayLike | None = None,
     ) -> Self:
-        """Return a copy of the fitted model in which some known tasks have seen more rows.
+        """Return a copy of the fitted model that has seen more rows, of known tasks or new ones.
 
-        A task's own coefficients, intercept, noise and intervals follow Bayes' rule. Its groups,
-        the coefficients that it shares and all other tasks stay exactly as they are. So if tasks
-        have no coefficients of their own in this tree, only intercepts move.
+        A known task keeps its groups, and its own coefficients, noise and intervals follow Bayes'
+        rule. A new one joins the groups under which its rows are most probable, or starts a branch
+        below one; if `hierarchy` is a dict with an entry for it, it goes there. Either gets slopes
+        of its own if its rows contradict those that it shares. All other tasks stay as they are.
 
         Parameters
         ----------
         X, y, tasks, sample_weight, offset
-            Rows that the model has not seen, as in `fit`. A 2-D y needs every task's column,
-            unless it is a frame that names them.
+            Rows that the model has not seen, as in `fit`. One row of one class is enough. A 2-D y
+            needs every task's column, unless it is a frame that names them.
 
         Returns
         -------
         estimator
-            Its `objective_` and `dual_gap_` are NaN.
+            Its `tasks_` are sorted anew; new columns of y come last. It is not the optimum of one
+            problem, so its `objective_`, `dual_gap_` and `log_likelihood_` are NaN, as is the new
+            tasks' `stability_`.
         """
-        state = self._state
-        covariances = task_covariances(state)
-        panel, labels = self._read_more(X, y, tasks, sample_weight, offset)
-        if labels is None and panel.data.n_tasks != len(state.tasks_):
+        known = self._state.tasks_
+        data, labels = self._read_more(X, y, tasks, sample_weight, offset)
+        if labels is None and data.n_tasks != len(known):
             raise ValueError(
-                f"y has {panel.data.n_tasks} column(s) without names, but the model has "
-                f"{len(state.tasks_)} tasks. Give all columns, or a frame that names some."
+                f"y has {data.n_tasks} column(s) without names, but the model has {len(known)} "
+                "tasks. Give all columns, or a frame that names some."
             )
-        labels = state.tasks_ if labels is None else labels
-        if (unseen := (found := find_labels(labels, state.tasks_)) < 0).any():
-            raise ValueError(
-                f"These tasks were not seen in fit: {show_labels(labels[unseen])}."
-                f"{lookalike_hint(labels[unseen], state.tasks_)} place_tasks takes new tasks."
-            )
-        return copy.deepcopy(self)._adopt(with_new_rows(state, panel, found, covariances[found]))
+        return self._with_rows(data, known if labels is None else labels)
 
     def _read_more(
         self, X: Any, y: Any, tasks: Any, sample_weight: Any, offset: Any
-    ) -> tuple[Panel, Labels | None]:
+    ) -> tuple[TaskData, Labels | None]:
         state, name = self._state, type(self).__name__
-        check_offset(offset, state.loss, expected=state.has_offset)
+        loss = LOSSES[state.loss] if state.class_labels is None else None
+        if offset is None:
+            read_offset(offset, 0, required=state.has_offset)
         data, labels = read_more_tasks(
-            state, name, X, y, tasks, sample_weight, kind=TARGET_KINDS[state.loss], offset=offset
+            state, name, X, y, tasks, sample_weight, loss=loss, offset=offset
         )
-        loss = loss_of(LOSSES[state.loss], data, state.units.n_outputs)
-        return Panel(data, loss, state.units), labels
+        return as_copies(data), labels
+
+    def _with_rows(self, data: TaskData, labels: Labels) -> Self:
+        state = self._state
+        found = find_labels(labels, state.tasks_)
+
+        def panel(tasks: Ints) -> Panel:
+            return Panel.of(data.keep_tasks(tasks), LOSSES[state.loss], state.units, centred=False)
+
+        if len(known := np.flatnonzero(found >= 0)):
+            state = with_new_rows(state, panel(known), found[known])
+        if len(new := np.flatnonzero(found < 0)):
+            state = with_new_tasks(state, panel(new), labels[new], self._homes(labels[new]))
+        return copy.deepcopy(self)._adopt(state)
+
+    def _homes(self, newcomers: Labels) -> Ints:
+        return known_homes(
+            self.hierarchy, self._state.tasks_, self._state.groups_by_depth, newcomers
+        )
+
+    def _locate(self, X: Any, tasks: ArrayLike | None) -> tuple[Features, Ints | None]:
+        """Also send an unseen task to the group that `hierarchy` declares for it."""
+        state, (features, codes) = self._state, super()._locate(X, tasks)
+        if codes is None or codes.min() >= 0 or self.hierarchy is None or not state.is_averaged:
+            return features, codes
+        labelled = row_tasks(features, tasks, state.tasks_)
+        assert labelled is not None
+        found = find_labels(labelled[0], state.tasks_)
+        homes = self._homes(labelled[0][found < 0])
+        found[found < 0] = np.where(homes < 0, -1, len(state.tasks_) + homes)
+        return features, found[labelled[1]]
+
+    def _scores_at(self, features: Features, codes: Ints | None) -> Floats:
+        return Forecast(self._state, features, codes).scores()

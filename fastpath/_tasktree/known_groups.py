@@ -23,10 +23,11 @@ def read_hierarchy(hierarchy: Any, tasks: Labels) -> Ints:
     A label names a group within its parent, so district 1 of two regions is two districts.
     """
     if isinstance(hierarchy, Mapping):
+        # Keys are names even if they are 0, 1, ..., which `match` would take for positions.
         if (absent := (found := find_labels(tasks, hierarchy)) < 0).any():
+            hint = lookalike_hint(tasks[absent], hierarchy)
             raise ValueError(
-                f"hierarchy has no entry for the tasks {show_labels(tasks[absent])}."
-                + lookalike_hint(tasks[absent], hierarchy)
+                f"hierarchy has no entry for the tasks {show_labels(tasks[absent])}.{hint}"
             )
         entries = objects(hierarchy.values())[found]
         paths = [tuple(path) if np.ndim(path) else (path,) for path in entries]
@@ -62,16 +63,21 @@ def distinct_levels(groups: Ints) -> Ints:
     return np.vstack([groups[0], groups[splitting], np.arange(m)])
 
 
-def known_homes(hierarchy: Any, tasks: Labels, newcomers: Labels) -> dict[int, tuple[int, int]]:
-    """For each newcomer that `hierarchy` lists, the finest level that it shares, and with whom."""
+def known_homes(hierarchy: Any, tasks: Labels, groups: Ints, newcomers: Labels) -> Ints:
+    """Return the finest group that `hierarchy` declares for each newcomer, or -1.
+
+    The groups of all levels are numbered in turn, from the root down.
+    """
+    homes = np.full(len(newcomers), -1)
     if not isinstance(hierarchy, Mapping):
-        return {}
+        return homes
     old, new = (np.flatnonzero(find_labels(side, hierarchy) >= 0) for side in (tasks, newcomers))
     given = read_hierarchy(hierarchy, objects([*tasks[old], *newcomers[new]]))
-    fitted, homes = given[:, : len(old)], {}
-    for newcomer, path in zip(new.tolist(), given.T[len(old) :], strict=True):
+    fitted, starts = given[:, : len(old)], np.cumsum([0, *groups.max(axis=1) + 1])
+    for newcomer, path in zip(new, given.T[len(old) :], strict=True):
         kin = fitted == path[:, None]
         n_shared = kin.any(axis=1).sum()
-        level = len(distinct_levels(fitted[:n_shared])) - 2  # Levels that split nothing are gone.
-        homes[newcomer] = level, int(old[kin[n_shared - 1].argmax()])
+        # Levels that split nothing are gone.
+        level = min(len(distinct_levels(fitted[:n_shared])), len(groups)) - 2
+        homes[newcomer] = starts[level] + groups[level, old[kin[n_shared - 1].argmax()]]
     return homes

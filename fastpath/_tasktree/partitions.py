@@ -4,13 +4,14 @@
 it, and groups are numbered in the order of their first tasks.
 """
 
+import math
+
 import numpy as np
-from scipy.special import gammaln
 
-from fastpath._shared.arrays import Floats, Ints
-from fastpath._shared.jit import vector_kernel
+from fastpath._shared.arrays import Ints
+from fastpath._shared.jit import kernel
 
-CONCENTRATIONS = np.geomspace(1e-3, 1e6, 19)
+CONCENTRATIONS = np.geomspace(1e-3, 1e6, 19)  # Those that `partition_cost` tries.
 
 
 def renumber(labels: Ints) -> Ints:
@@ -36,28 +37,17 @@ def members_of(labels: Ints) -> list[Ints]:
     return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
 
 
-def group_sums(labels: Ints, values: Floats) -> Floats:
-    """Sum the first axis of `values` within each group."""
-    rows = np.ascontiguousarray(values).reshape(len(labels), -1)
-    return _row_sums(np.ascontiguousarray(labels), rows).reshape(-1, *values.shape[1:])
-
-
-@vector_kernel
-def _row_sums(labels: Ints, rows: Floats) -> Floats:
-    sums = np.zeros((labels.max() + 1, rows.shape[1]))
-    for row in range(len(rows)):
-        for column in range(rows.shape[1]):
-            sums[labels[row], column] += rows[row, column]
-    return sums
-
-
-def partition_cost(labels: Ints) -> tuple[float, float]:
+@kernel
+def partition_cost(labels: Ints) -> float:
     """Return the nats that it takes to say which items share a label.
 
-    The code is a Chinese restaurant process, whose best concentration is returned too. Charging
-    this keeps a search among many partitions from finding groups in noise.
+    The code is a Chinese restaurant process, at its best concentration. Charging this
+    keeps a search among many partitions from finding groups in noise.
     """
-    sizes = np.bincount(labels)
-    costs = gammaln(CONCENTRATIONS + len(labels)) - gammaln(CONCENTRATIONS)
-    costs -= len(sizes) * np.log(CONCENTRATIONS) + gammaln(sizes).sum()
-    return float(costs.min()), float(CONCENTRATIONS[costs.argmin()])
+    sizes, least = np.bincount(labels), np.inf
+    for concentration in CONCENTRATIONS:
+        cost = math.lgamma(concentration + len(labels)) - math.lgamma(concentration)
+        least = min(least, cost - len(sizes) * math.log(concentration))
+    for size in sizes:
+        least -= math.lgamma(size)
+    return least

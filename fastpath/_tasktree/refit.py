@@ -1,119 +1,72 @@
 """The convex problem that a prior defines, and Newton's method for it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from fastpath._shared.arrays import Floats
-from fastpath._shared.losses import RowLoss
-from fastpath._shared.newton import Descent, Direction, damped_newton
-from fastpath._tasktree.inference.batches import times
-from fastpath._tasktree.inference.posterior import infer
-from fastpath._tasktree.inference.prior import Prior
+from fastpath._shared.newton import Direction, backtrack
+from fastpath._tasktree.inference.posterior import Posterior
 from fastpath._tasktree.panel import Panel
-from fastpath._tasktree.partitions import group_sums
 
-Components = list[Floats]  # For each level, a row for each group. The root's has the free heights.
+ROUNDING = 1e-14  # Of the objective. A step that seems to lose less may still narrow the gap.
 
 
-def task_models(prior: Prior, components: Components) -> Floats:
-    """Add up the components of each task's groups."""
-    return np.sum([own[lv.labels] for own, lv in zip(components, prior.levels, strict=True)], 0)
+class Point(NamedTuple):
+    """Each node's component, and the dual that its prior covariance turns into it."""
+
+    duals: Floats
+    components: Floats
+    scores: Floats
 
 
 @dataclass(frozen=True)
 class TreeProblem:
-    """Minimise minus the log posterior::
+    """Minimise `sum_i (task i's loss) / noise[i] + sum over components u of u' inv(S) u / 2`.
 
-        sum_i (task i's loss) / noise[i] + sum over components u of |inv(R) @ u|^2 / 2,
-
-    where `R @ R.T` is the prior covariance of u.
+    The root's prior is centred on `root`. With `spreads`, the loss is that of the predictions
+    averaged over so much uncertainty in each score.
     """
 
     panel: Panel
-    prior: Prior
+    tree: Posterior  # Gives the nodes and their prior.
+    root: Floats
+    spreads: Floats | None = None
 
     @cached_property
-    def loss(self) -> RowLoss:
-        return self.panel.weighted(self.prior.noise)
+    def weighted(self) -> Panel:
+        return self.panel.weighted(1 / self.tree.prior.noise[self.panel.tasks])
 
-    @cached_property
-    def roots(self) -> list[Floats]:
-        return [level.root for level in self.prior.levels]
+    def models(self, components: Floats) -> Floats:
+        return self.root + components[self.tree.paths].sum(axis=0)
 
-    @cached_property
-    def origin(self) -> Components:
-        """One constant model for all tasks."""
-        heights, units = self.prior.layout.heights, self.panel.units
-        zeros = [np.zeros((lv.labels.max() + 1, len(heights))) for lv in self.prior.levels]
-        if units.has_intercept:
-            zeros[0][:, heights] = units.contrasts @ self.loss.null_scores()
-        return zeros
+    def point(self, duals: Floats) -> Point:
+        components = self.tree.components(duals)
+        return Point(duals, components, self.panel.scores(self.models(components)))
 
-    def draws(self, components: Components) -> list[Floats]:
-        """Return `inv(R) @ u` for each component, with zeros for the entries that are free."""
-        draws = []
-        for index, (root, own) in enumerate(zip(self.roots, components, strict=True)):
-            present = np.diag(root) > 0
-            sides = (own / self.prior.stretch(index) * present).T
-            draws.append(solve_triangular(root + np.diag(~present), sides, lower=True).T)
-        return draws
+    def at(self, point: Point) -> "TreeProblem":
+        """Return the problem in which an offset stands for what averaging does at this point."""
+        if self.spreads is None:
+            return self
+        return TreeProblem(self.panel.averaged(point.scores, self.spreads), self.tree, self.root)
 
-    def objective(self, components: Components) -> float:
-        penalty = sum(np.vdot(draws, draws) for draws in self.draws(components)) / 2
-        return self.loss.value(self.panel.scores(task_models(self.prior, components))) + penalty
+    def objective(self, point: Point) -> float:
+        return self.weighted.loss.value(point.scores) + np.vdot(point.duals, point.components) / 2
 
-    def direction(self, components: Components) -> Direction[Components]:
-        """Newton's step goes to the posterior mean under the loss's quadratic model."""
-        models = task_models(self.prior, components)
-        target = infer(self.panel.expand(models, has_noise=False), self.prior).components
-        step = [new - old for new, old in zip(target, components, strict=True)]
-        gradients = self.panel.gradients(self.loss.gradient(self.panel.scores(models)))
-        slope = float(np.vdot(gradients, task_models(self.prior, step)))
-        slope += float(sum(map(np.vdot, self.draws(components), self.draws(step))))
-        return Direction(
-            lambda length: [u + length * du for u, du in zip(components, step, strict=True)], -slope
-        )
+    def step(self, point: Point) -> Point | None:
+        """Go towards the posterior mean under the loss's expansion, while the objective falls."""
+        likelihood = self.panel.expand(self.models(point.components))
+        likelihood = likelihood._replace(targets=likelihood.residuals(self.root))
+        target = self.point(Posterior(likelihood, self.tree.prior).nodes.duals)
+        change = Point(*map(np.subtract, target, point))
+        slope = np.vdot(self.weighted.loss.gradient(point.scores), change.scores)
+        slope += np.vdot(point.duals, change.components)
 
-    def pushes(self, gradients: Floats) -> list[Floats]:
-        """Return the loss's gradient in the draws, given that in each task's model."""
-        return [
-            (group_sums(level.labels, gradients) * self.prior.stretch(index)) @ root
-            for index, (level, root) in enumerate(zip(self.prior.levels, self.roots, strict=True))
-        ]
+        def move(length: float) -> Point:
+            return target if length == 1 else self.point(point.duals + length * change.duals)
 
-    def refined(self, components: Components) -> Components:
-        """Take a Newton step whose rounding is relative to the gradient, not to the components.
-
-        Less its gradient step in the prior's metric, a Newton step is again a posterior mean.
-        """
-        models = task_models(self.prior, components)
-        gradients = self.panel.gradients(self.loss.gradient(self.panel.scores(models)))
-        misfits = map(np.add, self.draws(components), self.pushes(gradients))
-        levels = enumerate(zip(misfits, self.roots, strict=True))
-        uphill = [misfit @ root.T * self.prior.stretch(index) for index, (misfit, root) in levels]
-        likelihood = self.panel.expand(models, has_noise=False)
-        targets = times(likelihood.design, task_models(self.prior, uphill))
-        back = infer(likelihood._replace(targets=targets), self.prior).components
-        return [u + (b - up) for u, b, up in zip(components, back, uphill, strict=True)]
-
-    def minimise(
-        self,
-        start: Components,
-        *,
-        precision: float,
-        max_steps: int,
-        is_done: Callable[[Components], bool] = lambda components: False,
-    ) -> Descent[Components]:
-        """Run Newton's method. A start from a quadratic model can be wild, and is then not used."""
-        return damped_newton(
-            min(self.origin, start, key=self.objective),
-            self.objective,
-            self.direction,
-            precision=precision,
-            max_steps=max_steps,
-            is_done=is_done,
-        )
+        value = self.objective(point)
+        found = backtrack(self.objective, value, Direction(move, -slope), ROUNDING * value)
+        return None if found is None else found[0]

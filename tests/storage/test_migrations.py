@@ -90,7 +90,8 @@ def test_parameters_added_since_have_their_defaults(file, tmp_path):
 def test_it_refits_like_its_clone(file, tmp_path):
     sample, stored = SAMPLES[file.stem], read(file, tmp_path)
     fresh, refitted = sample.fit(clone(stored)), sample.fit(stored)
-    assert recorded(file)["holds"].keys() <= answers(fresh)["holds"].keys()
+    retired = {"penalties_", "intercept_penalty_"}
+    assert recorded(file)["holds"].keys() - retired <= answers(fresh)["holds"].keys()
     if hasattr(stored, "supports_"):
         np.testing.assert_array_equal(refitted.supports_, fresh.supports_)
         assert refitted.get_support()[0]

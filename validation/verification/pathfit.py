@@ -12,6 +12,7 @@ from formulations.program import Floats, finite_array
 from validation.verification import kinds
 from validation.verification.answers import arrange
 from validation.verification.columns import Columns
+from validation.verification.evidence import Standard, decide
 from validation.verification.inputs import (
     Answer,
     Data,
@@ -25,7 +26,6 @@ from validation.verification.path_statement import PathStatement
 from validation.verification.penalty import check_paths, from_above
 from validation.verification.phi import verify_phi
 from validation.verification.report import Check, Report
-from validation.verification.verdict import Standard, decide
 
 
 def verify_path_fit(model: Any, data: Data, answer: Answer, standard: Standard) -> Report:

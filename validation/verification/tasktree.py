@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 import formulations
+from fastpath._shared.losses import LOSSES
+from fastpath._tasktree.averaging import averaged_scores, score_variances
 from formulations.program import Floats
 from validation.verification.inputs import check_size
 from validation.verification.losses import row_losses
@@ -28,25 +30,27 @@ def verify_task_tree(model: Any, rows: TaskTable, tol: float, force: bool) -> Re
     components[..., 0] = model.intercept_components_.reshape(n_depths, m, n_scores)
     components[: model.n_levels_, ..., 1:] = model.components_.reshape(-1, m, n_scores, width - 1)
     program = formulations.factor_tree(
-        rows.X - statement.offset,
+        centred := rows.X - statement.offset,
         rows.y,
         rows.task,
         statement.groups,
         statement.factors * np.sqrt(statement.weights.sum()),
         penalty_factors=model.penalty_factors_,
-        fit_intercept=model.fit_intercept,
+        fit_intercept=False,
         loss=loss,
         sample_weight=statement.weights,
-        offset=rows.offset if loss == "poisson" else None,
+        offset=statement.shifts + statement.mean[:, 0] + centred @ statement.mean[:, 1:].T,
     )
     # The oracle's mean is over weights that are divided by the noise.
     unit = program.unit * statement.weights.sum() * statement.unit
     program = formulations.Program(program.cost, program.constraints, program.expressions, unit)
     solution = program.solve()
+    best = solution["components"].reshape(components.shape).copy()
+    best[0] += statement.mean
     return compare(
         f"task tree, {loss} loss, {m} tasks, {width - 1} features, {len(rows.y)} rows",
         statement.point(components, model.intercept_.reshape(m, n_scores)),
-        statement.point(solution["components"].reshape(components.shape)),
+        statement.point(best),
         program,
         solution,
         tol=tol,
@@ -58,6 +62,21 @@ def verify_task_tree(model: Any, rows: TaskTable, tol: float, force: bool) -> Re
         ),
         notes=(TREE_NOTE,),
     )
+
+
+def _averaging_shifts(model: Any, rows: TaskTable) -> Floats:
+    """Return how far averaging over a task's uncertainty moves each score. It is taken as given."""
+    state, n = model._state, len(rows.task)
+    if not state.is_averaged or state.loss == "squared":
+        return np.zeros((n, 1))
+    units = state.units
+    heights = model.intercept_components_.sum(axis=0).reshape(-1, units.n_outputs)
+    coef = model.coef_.reshape(*heights.shape, len(units.offset))
+    scores = (np.vecdot((rows.X - units.offset)[:, None], coef[rows.task]) + heights[rows.task]).T
+    variances = score_variances(
+        state.task_covariances, rows.task, units.features(rows.X), np.arange(n)
+    )
+    return (averaged_scores(LOSSES[state.loss], scores, np.sqrt(variances)) - scores).T
 
 
 class TreeStatement:
@@ -74,7 +93,11 @@ class TreeStatement:
             model.feature_offset_ * model.fit_intercept,
             model.penalty_factors_,
         )
-        weights = rows.weights / min(rows.weights.mean(), 1.0)
+        self.mean = model.prior_mean_.reshape(self.factors.shape[2:])
+        # Class weights shift the predictions. Only in a tree without that did they weight the loss.
+        weights = rows.sample_weight if hasattr(model, "class_shifts_") else rows.weights
+        weights = weights * model.total_weight_ / weights.sum()
+        self.shifts = rows.offset[:, None] + _averaging_shifts(model, rows)
         self.weights = weights / model.noise_variances_[rows.task]
         self.unit = model.noise_variance_ / weights.sum()
 
@@ -84,7 +107,7 @@ class TreeStatement:
         coef = total[..., 1:]
         heights = total[..., 0] if intercept is None else intercept + coef @ self.offset
         scores = np.vecdot((rows.X - self.offset)[:, None], coef[rows.task]) + heights[rows.task]
-        losses = row_losses(self.loss, (scores + rows.offset[:, None]).astype(float), rows.y)
+        losses = row_losses(self.loss, (scores + self.shifts).astype(float), rows.y)
         fit = self.weights @ losses / (2 if self.loss == "squared" else 1)
         return Point(coef.astype(float), float(self.unit * (fit + self._draws(components)[0] / 2)))
 
@@ -102,7 +125,7 @@ class TreeStatement:
     def _draws(self, components: Floats) -> tuple[float, float]:
         """Return the sum of the squared z, and how badly they reproduce the components."""
         penalised = components.copy()
-        penalised[0, ..., 0] = 0.0
+        penalised[0] -= self.mean
         penalised[-1, ..., 1:] *= np.sqrt(self.strays)[:, None, None]
         squares, error = 0.0, 0.0
         for level, factors, members in zip(penalised, self.factors, self.members, strict=True):

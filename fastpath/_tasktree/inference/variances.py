@@ -1,150 +1,204 @@
-"""The variances and correlations that the evidence supports, for given groups."""
+"""The variances that the marginal likelihood supports, for given groups."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
 
-from fastpath._shared.arrays import Floats
-from fastpath._tasktree.inference.level_variances import LevelVariances, pull_moments
-from fastpath._tasktree.inference.likelihood import Likelihood
-from fastpath._tasktree.inference.posterior import Posterior, infer
-from fastpath._tasktree.inference.prior import Level, Prior
-from fastpath._tasktree.inference.task_variances import TaskVariances
+from fastpath._shared.arrays import Bools, Floats, Ints
+from fastpath._shared.jit import kernel
+from fastpath._tasktree.inference import hyperprior
+from fastpath._tasktree.inference.hyperprior import LOOSEST, TIED, Derivatives, Families
+from fastpath._tasktree.inference.model import Likelihood, Prior
+from fastpath._tasktree.inference.posterior import Moments, Posterior
 
-Block = LevelVariances | TaskVariances
+MAX_STEPS, MAX_HALVINGS = 200, 6
+ADAPTING_STEPS = 12  # The spreads are then held, since changing them could go round in circles.
+FIRST_SPREAD = 0.5
+ROOT_SPREAD = 1e-3  # The root is one draw, which says little about a variance for each column.
+# Near zero, these lifts make the root's variance uniform, so that it shrinks as James and Stein do,
+# and the slopes' standard deviation. Equal heights are never tested for, so theirs is kept small.
+ROOT_LIFT, SLOPE_LIFT, HEIGHT_LIFT = 1.0, 0.5, 0.1
 
-MAX_ROUNDS, MAX_STEPS, MAX_HALVINGS = 5, 8, 4
-NEGLIGIBLE, NEGLIGIBLE_PER_TASK = 0.1, 2e-4  # In nats: a step that gains less is the last.
-SETTLED = 5  # A round that gains less than so many negligible steps is the last.
-FAINT = 0.5  # A factor that is less of the variance along it may have come in with stronger ones.
-FACTOR_COST = 1.0  # In nats, on top of what the loadings' freedom costs.
+
+class Rules(NamedTuple):
+    """What is fixed about the variances of one fit."""
+
+    floor: float  # The variance with which one task's rows measure an entry of its model.
+    ceiling: float  # A variance so large that it shrinks nothing.
+    least_noise: float  # If zero, the noise is held where it is.
+    is_plain: bool  # One noise variance and no lift: restricted maximum likelihood.
+    has_flat_root: bool
+    negligible: float  # In nats: a step that gains less is not taken.
 
 
 class Tuned(NamedTuple):
-    """A posterior, and the log evidence of its groups with the variances integrated out."""
+    """A posterior, and the log evidence of its groups, with the variances integrated out."""
 
     posterior: Posterior
     log_evidence: float
+    rise: float  # What the tuning gained.
+    noise_strength: float  # The other tasks count as so many rows towards each one's noise.
+    curvature: Floats  # A Cholesky factor of the precision of the levels' entries of the point.
 
     @property
     def prior(self) -> Prior:
         return self.posterior.prior
 
-
-def tune(likelihood: Likelihood, prior: Prior) -> Tuned:
-    """Alternate choosing the hyperpriors with climbing the evidence under them, from `prior`."""
-    negligible = NEGLIGIBLE + NEGLIGIBLE_PER_TASK * len(prior.noise)
-    factor_costs = FACTOR_COST * prior.levels[-1].loadings.shape[1]
-    best = Tuned(infer(likelihood, prior), -np.inf)
-    for _ in range(MAX_ROUNDS):
-        blocks = _blocks(likelihood, best.posterior)
-        posterior, rise = _climb(likelihood, best.posterior, blocks, negligible)
-        charges = factor_costs + sum(block.charge(posterior) for block in blocks)
-        tuned = Tuned(posterior, posterior.log_evidence - charges)
-        gain = tuned.log_evidence - best.log_evidence
-        best = tuned if gain > 0 else best
-        if min(gain, rise) < SETTLED * negligible:
-            break
-    return best
+    def covariances(self) -> Floats:
+        """Return the covariance of each node's model, with the doubt about the variances."""
+        (n_levels, size), is_held = self.prior.variances.shape, self.curvature.diagonal() == 0
+        inverse = np.linalg.inv(self.curvature + np.diag(is_held)) * ~is_held
+        places = np.arange(n_levels * size).reshape(n_levels, size) // self.prior.layout.per_column
+        return self.posterior.covariances(inverse.T[places] @ inverse.T[places].mT)
 
 
-def _blocks(likelihood: Likelihood, posterior: Posterior) -> list[Block]:
-    levels = enumerate(posterior.prior.levels)
-    blocks: list[Block] = [LevelVariances(posterior, k) for k, lv in levels if lv.variances.any()]
-    if likelihood.has_noise:
-        blocks.append(TaskVariances("noise", likelihood, posterior))
-    if posterior.prior.tasks_deviate:
-        blocks.append(TaskVariances("strays", likelihood, posterior))
-    return blocks
+def tune(likelihood: Likelihood, start: Prior, rules: Rules) -> Tuned:
+    """Climb the marginal likelihood times the hyperprior, by Fisher scoring from `start`."""
+    variances, loadings, scales, noise = (array.copy() for array in start[2:-1])
+    prior = Prior(
+        start.layout, start.groups, variances, loadings, scales, noise, start.scale_spread
+    )
+    posterior, families, unit = Posterior(likelihood, prior), _families(prior, rules), _units(prior)
+    moments, columns = posterior.moments, variances.reshape(-1, prior.layout.per_column)
+    free_noise = np.maximum(noise - rules.least_noise, 1e-8 * noise)
+    logs = np.log(np.concatenate([columns[:, 0] + (columns[:, 0] == 0), free_noise, scales]))
+    point = np.concatenate(
+        [logs[: len(columns)], (loadings.T / unit).ravel(), logs[len(columns) :]]
+    )
+    n_dense, step, is_free = (
+        len(columns) + loadings.size,
+        np.empty_like(point),
+        np.zeros(len(point), bool),
+    )
+    derivatives, rise = Derivatives(*np.empty((2, len(point))), np.empty((n_dense, n_dense))), 0.0
+    is_free[families.members], is_present = True, columns > 0
 
+    def height_at(trial: Floats) -> float:
+        columns[:] = np.exp(trial[: len(columns), None]) * is_present
+        loadings.T[:] = trial[len(columns) : n_dense].reshape(loadings.T.shape) * unit
+        noise[:], scales[:] = np.exp(trial[n_dense:]).reshape(2, -1) + np.array(
+            [[rules.least_noise], [0]]
+        )
+        posterior.update()
+        return posterior.log_likelihood - hyperprior.penalty(families, trial)
 
-def _climb(
-    likelihood: Likelihood, posterior: Posterior, blocks: list[Block], negligible: float
-) -> tuple[Posterior, float]:
-    """Take all blocks' steps together, halved until the penalised evidence rises."""
-
-    def height(trial: Posterior) -> float:
-        return trial.log_evidence - sum(block.penalty(trial.prior) for block in blocks)
-
-    start = reached = height(posterior)
-    for _ in range(MAX_STEPS):
-        moves, gains = zip(*(block.step(posterior) for block in blocks), strict=True)
-        if sum(gains) < negligible:
+    for n_steps in range(MAX_STEPS + 1):
+        _differentiate(
+            prior, moments, posterior.starts, is_free, unit, rules.least_noise, derivatives
+        )
+        if n_steps < ADAPTING_STEPS:
+            seen = noise * (moments.gradients[0] + moments.information[0])
+            noise_spread = hyperprior.spread_of_tasks(seen, moments.information[0])
+            hyperprior.choose_spreads(families, point, derivatives, noise_spread)
+        gain, narrowing = hyperprior.scoring_step(families, point, derivatives, step)
+        height = posterior.log_likelihood - hyperprior.penalty(families, point)
+        if not gain > rules.negligible or n_steps == MAX_STEPS:
             break
         for halvings in range(MAX_HALVINGS):
-            prior = posterior.prior
-            for move in moves:
-                prior = move(prior, 0.5**halvings)
-            if (rise := height(trial := infer(likelihood, prior)) - reached) > 0:
-                posterior, reached = trial, reached + rise
-                break
-        if not rise > negligible:
-            break
-    return posterior, reached - start
-
-
-def correlate(likelihood: Likelihood, tuned: Tuned) -> Tuned:
-    """Give the tasks' deviations as many factors as raise the evidence."""
-    while (new := _promising_factors(tuned.posterior)).size:
-        for count in dict.fromkeys([new.shape[1], 1]):  # All at once is quicker, if it works.
-            candidate = tune(likelihood, _with_factors(tuned.prior, new[:, :count]))
-            if candidate.log_evidence > tuned.log_evidence:
+            trial = hyperprior.move(families, point, step, 0.5**halvings)
+            if (reached := height_at(trial)) > height:
+                point, rise = trial, rise + reached - height
                 break
         else:
+            height_at(point)
             break
-        tuned = candidate
-    while (fewer := _without_faintest(tuned.posterior)) is not None:
-        if (candidate := tune(likelihood, fewer)).log_evidence <= tuned.log_evidence:
-            break
-        tuned = candidate
-    return tuned
+    spread = families.spreads[families.members[families.bounds[:-1]] == n_dense].max(initial=TIED)
+    return Tuned(posterior, height - narrowing, rise, float(2 / spread), derivatives.information)
 
 
-def _without_faintest(posterior: Posterior) -> Prior | None:
-    """Drop the combination of factors that the rows show least, if it is faint."""
-    prior, precision = posterior.prior, posterior.beliefs[-1].message.precision.mean(axis=0)
-    labels, variances, loadings = prior.levels[-1]
-    shares, axes = np.linalg.eigh(loadings.T @ precision @ loadings)
-    if not len(shares) or shares[0] > FAINT:
-        return None
-    return prior.with_level(prior.depth + 1, Level(labels, variances, loadings @ axes[:, 1:]))
+def _units(prior: Prior) -> Floats:
+    """Heights' loadings share a unit, as do slopes'. With one each, a factor would cost nothing."""
+    unit = np.ones(len(prior.loadings))
+    for kind in prior.layout[:2] if prior.loadings.size else ():
+        unit[kind] = math.sqrt(prior.total_variances[-1] @ kind / max(kind.sum(), 1))
+    return unit
 
 
-def _promising_factors(posterior: Posterior) -> Floats:
-    """Return loadings for the directions in which the pulls exceed what chance would give."""
-    prior, index = posterior.prior, len(posterior.beliefs) - 1
-    level = prior.levels[index]
-    present = np.flatnonzero(level.variances)
-    room = min(len(present), len(prior.noise) - 1) - 1 - level.loadings.shape[1]
-    if room <= 0 or not prior.tasks_deviate:
-        return np.zeros((len(level.variances), 0))
-    unit = np.sqrt(level.total_variances[present])
-    pulls, expected = pull_moments(posterior.beliefs[index], prior.stretch(index))
-    pulls = pulls[:, present] * unit
-    sizes = np.diagonal(expected, axis1=1, axis2=2) @ level.total_variances
-    total = expected.sum(axis=0)[np.ix_(present, present)] * np.outer(unit, unit)
-    ridge = (1e-3 * np.trace(total) / len(present) + 1e-12) * np.eye(len(present))
-    ratios, directions = eigh(pulls.T @ pulls + ridge, total + ridge)
+def _families(prior: Prior, rules: Rules) -> Families:
+    (n_levels, m), per_column = prior.groups.shape, prior.layout.per_column
+    present, heights = prior.variances[:, ::per_column] > 0, prior.layout.heights[::per_column]
+    width, ceiling = len(heights), rules.ceiling
+    # A row has the members, and then has_mean, the lift, the floor, the ceiling and the loosest.
+    rows = [
+        (
+            (~(heights | rules.has_flat_root)).nonzero()[0],
+            1,
+            ROOT_LIFT,
+            ceiling,
+            ceiling,
+            ROOT_SPREAD,
+        )
+    ]
+    for level, count in enumerate(prior.groups[1:].max(axis=1) + 1, 1):
+        for kind, lift in (heights, HEIGHT_LIFT * (not rules.is_plain)), (~heights, SLOPE_LIFT):
+            members = level * width + (present[level] & kind).nonzero()[0]
+            rows.append((members, 1, lift, rules.floor * count / m, ceiling, LOOSEST))
+    loadings = n_levels * width + prior.loadings.T.ravel().nonzero()[0]
+    tasks = n_levels * width + prior.loadings.size + np.arange(m)
+    rows.append((loadings, 0, 0.0, 0.0, np.inf, LOOSEST))
+    if rules.least_noise:
+        rows.append((tasks, 1, 0.0, 0.0, np.inf, TIED if rules.is_plain else LOOSEST))
+    if prior.scale_spread:
+        rows.append((tasks + m, 0, 0.0, 0.0, np.inf, LOOSEST))
+    rows = [row for row in rows if len(row[0])]
+    members = np.concatenate([tasks[:0], *(row[0] for row in rows)])
+    table = np.array([row[1:] for row in rows], dtype=float).reshape(-1, 5).T.copy()
+    spreads = np.minimum(table[-1], FIRST_SPREAD)
+    spreads[-1:] = prior.scale_spread or spreads[-1:]
+    return Families(members, np.cumsum([0, *(len(row[0]) for row in rows)]), spreads, *table)
 
-    n_draws = sizes.sum() ** 2 / (sizes @ sizes + 1e-300)
-    ratios, directions, ranks = ratios[::-1], directions[:, ::-1], np.arange(room)
-    # The variances have grown to cover the leading directions, so each is set against the rest.
-    rests = np.cumsum(ratios[::-1])[::-1][:room] / (len(present) - ranks)
-    shapes = (len(present) - 1 - ranks) / np.maximum(n_draws - ranks, 1)
-    edges = rests * (1 + np.sqrt(shapes)) ** 2  # Marchenko and Pastur's.
-    # Pulls that are smaller than expected differ only because the variances do not fit yet.
-    chosen = np.flatnonzero(np.logical_and.accumulate(ratios[:room] > np.maximum(edges, 1)))
-    excess = ratios[chosen] - ratios[len(chosen) :].mean()
-    new = directions[:, chosen] * np.sqrt(n_draws * excess)
-    loadings = np.zeros((len(level.variances), len(chosen)))
-    loadings[present] = unit[:, None] * new / np.maximum(np.abs(new).max(axis=0), 1)
-    return loadings
 
+@kernel
+def _differentiate(
+    prior: Prior,
+    moments: Moments,
+    starts: Ints,
+    is_free: Bools,
+    unit: Floats,
+    least_noise: float,
+    derivatives: Derivatives,
+) -> None:
+    """Turn the moments into derivatives in the point.
 
-def _with_factors(prior: Prior, new: Floats) -> Prior:
-    """Add factors. They take over some of the variance, and of what made tasks seem to stray."""
-    level = prior.levels[-1]
-    loadings = np.hstack([level.loadings, new])
-    tasks = Level(level.labels, level.variances / 2, loadings)
-    return prior.with_level(prior.depth + 1, tasks)._replace(strays=np.ones_like(prior.strays))
+    An entry of a level changes its covariance by `size * (x y' + y x')`, where x is an axis, and y
+    is the same axis or a factor's loadings. The information is that of a number of equal nodes, but
+    for each variance's own, which is exact.
+    """
+    (gradient, diagonal, information), (n_levels, p) = derivatives, prior.variances.shape
+    gradient.fill(0.0)
+    information.fill(0.0)
+    for level in range(n_levels):
+        total = squares = 1e-150
+        for node in range(starts[level], starts[level + 1]):
+            total, squares = total + moments.freedom[node], squares + moments.freedom[node] ** 2
+        n_nodes = max(total**2 / squares, 1.0)  # Unequal nodes are worth fewer equal ones.
+        n_factors = prior.loadings.shape[1] if level == n_levels - 1 else 0
+        vectors, sizes = np.zeros((p + n_factors, p)), np.empty(p * (1 + n_factors))
+        places, partners = np.empty((2, len(sizes)), dtype=np.int64)
+        for j in range(p):
+            vectors[j, j], partners[j], sizes[j] = 1.0, j, prior.variances[level, j] / 2
+            places[j] = (level * p + j) // prior.layout.per_column
+            for factor in range(n_factors):
+                vectors[p + factor, j], entry = prior.loadings[j, factor], (1 + factor) * p + j
+                partners[entry], sizes[entry] = p + factor, unit[j]
+                places[entry] = n_levels * p // prior.layout.per_column + entry - p
+        expected = np.dot(np.dot(vectors, moments.expected[level]), vectors.T)
+        observed = np.dot(np.dot(vectors, moments.observed[level]), vectors.T)
+        for y in range(p, len(vectors)):  # Shrunk loadings need large scores, which pin them down.
+            expected[y, y] = max(expected[y, y], observed[y, y])
+        for a, place in enumerate(places):
+            x, y = a % p, partners[a]
+            gradient[place] += sizes[a] * (observed[x, y] - expected[x, y])
+            for b in range(len(places) if is_free[place] else 0):
+                u, v = b % p, partners[b]
+                both = (expected[x, u] * expected[y, v] + expected[x, v] * expected[y, u]) / n_nodes
+                both = max(both, 2 * moments.squared[level, a]) if a == b and a < p else both
+                information[place, places[b]] += is_free[places[b]] * sizes[a] * sizes[b] * both
+    for place in range(len(information)):
+        diagonal[place] = information[place, place]
+    for task, noise in enumerate(prior.noise):
+        for kind, share in enumerate((1 - least_noise / noise, 1.0)):
+            place = len(information) + kind * len(prior.noise) + task
+            gradient[place] = share * moments.gradients[kind, task]
+            diagonal[place] = share**2 * moments.information[kind, task]

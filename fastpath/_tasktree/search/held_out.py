@@ -1,58 +1,42 @@
-"""Put the search to the test: repeat it on parts of the rows, and see what holds."""
-
-from dataclasses import replace
-from typing import NamedTuple
+"""How sure the groups are: from parts of the rows, and from the other tasks."""
 
 import numpy as np
+from scipy.special import softmax
 
 from fastpath._shared.arrays import Floats, Ints
-from fastpath._shared.inputs.task_data import TaskData
 from fastpath._shared.selection.folds import Fold
-from fastpath._tasktree.inference.posterior import Posterior, infer
-from fastpath._tasktree.inference.variances import Tuned
-from fastpath._tasktree.learn import Draft, Learner, loss_of
+from fastpath._tasktree.inference.model import Prior
+from fastpath._tasktree.inference.posterior import Posterior
 from fastpath._tasktree.panel import Panel
-from fastpath._tasktree.partitions import renumber
-from fastpath._tasktree.refit import TreeProblem, task_models
-from fastpath._tasktree.search.moves import resize, truncate
+from fastpath._tasktree.partitions import first_members, parents_of
+from fastpath._tasktree.search.propose import propose
+from fastpath._tasktree.search.sketch import log_odds, score_grouping, sketch_level
 
 STANDARD_ERRORS = 2.0  # How much worse on held-out rows a tree must be for a level to go.
-LOOSENING, MAX_LOOSENINGS = 1.6, 5  # A factor on all variances, and how often it may be applied.
 SMALLER_HALF = 0.35  # The share of the weight that makes a half: two of five folds.
 
 
-class FoldLosses(NamedTuple):
-    """The held-out loss of each task that a fold scores."""
+def fold_losses(panel: Panel, models: Floats, priors: list[Prior], fold: Fold) -> Floats:
+    """Fit a fold's training rows under each prior, by one Newton step from the whole fit's models.
 
-    by_depth: Floats  # (depth + 1, tasks): the total loss of the fold's tree, cut to each depth.
-    weights: Floats
-
-
-def score_fold(learner: Learner, data: TaskData, depth: int, fold: Fold) -> FoldLosses:
-    """Learn a tree from a fold's training rows alone, and score it on the fold's other rows."""
-    present = data.tasks_of(fold.train)
-    if learner.known_groups is not None:
-        known = np.array([renumber(labels[present]) for labels in learner.known_groups])
-        learner = replace(learner, known_groups=known)
-    panel, likelihood, whole = learner.draft(data.keep_entries(fold.train))
-    test = data.keep_entries(fold.test)
-    scored = np.searchsorted(present, data.tasks_of(fold.test))
-    held_out = Panel(test, loss_of(learner.loss_type, test, learner.n_outputs), panel.units)
-    cuts = [*(truncate(likelihood, whole, kept) for kept in range(depth)), whole]
-    losses = [held_out.task_losses(cut.posterior.beliefs[-1].means[scored]) for cut in cuts]
-    return FoldLosses(np.array(losses), held_out.counts)
+    Return each task's total held-out loss under each prior, and then its held-out weight.
+    """
+    train, test = (panel.weighted(np.bincount(own, minlength=len(panel.tasks))) for own in fold)
+    likelihood = train.expand(models)
+    fits = (panel.scores(Posterior(likelihood, prior).models) for prior in priors)
+    return np.array([*map(test.task_losses, fits), test.counts])
 
 
-def supported_depth(folds: list[FoldLosses], *, shared_rows: bool) -> int:
-    """Return the largest depth that held-out rows do not show to be worse than the best one.
+def supported_depth(folds: list[Floats], *, shared_rows: bool) -> int:
+    """Return the largest depth that `fold_losses` do not show to be worse than the best one.
 
     The test is one-sided on purpose. Where tasks have many rows, even obvious groups barely improve
     prediction, so held-out rows can refute a level but cannot be asked to confirm it. Tasks that
     share their rows get no such benefit of the doubt: their noise is often correlated, which the
     evidence mistakes for groups.
     """
-    losses = np.hstack([fold.by_depth for fold in folds])
-    weights = np.concatenate([fold.weights for fold in folds])
+    table = np.hstack(folds)
+    losses, weights = table[:-1], table[-1]
     excess = losses - losses[np.argmin(losses.sum(axis=1))]
     totals = excess.sum(axis=1)
     errors = np.linalg.norm(excess - np.outer(totals, weights / weights.sum()), axis=1)
@@ -60,61 +44,40 @@ def supported_depth(folds: list[FoldLosses], *, shared_rows: bool) -> int:
     return int(np.flatnonzero(totals <= doubt)[-1])
 
 
-def loosen(draft: Draft, folds: list[Fold]) -> tuple[Draft, Floats]:
-    """Widen a classifier's variances while the held-out loss falls. Return its first losses too.
+def stability(panel: Panel, cloud: Prior, found: Posterior, folds: list[Fold]) -> Floats | float:
+    """Return the `recurrence` of each task's groups in the worse of two halves of the rows.
 
-    The quadratic model misses that wider margins flatten the loss, and so it shrinks too hard.
+    Each half is clustered alone, into as many parts as each level has, from the prior of one cloud.
     """
-    best, first = _held_out_step(draft.panel, draft.tuned.posterior, folds)
-    least = first.sum()
-    for _ in range(MAX_LOOSENINGS):
-        wider = infer(best.likelihood, best.tuned.prior.loosened(LOOSENING))
-        candidate, losses = _held_out_step(draft.panel, wider, folds)
-        if losses.sum() >= least:
-            break
-        best, least = candidate, losses.sum()
-    return best, first
-
-
-def _held_out_step(panel: Panel, start: Posterior, folds: list[Fold]) -> tuple[Draft, Floats]:
-    """Fit all rows under a prior. Score each fold after the Newton step that leaves it out."""
-    prior, weights = start.prior, panel.loss.weights
-    point = TreeProblem(panel, prior).minimise(start.components, precision=1e-3, max_steps=20).point
-    models, losses = task_models(prior, point), []
-    for train, test in folds:
-        own = replace(panel.loss, weights=weights * np.bincount(train, minlength=len(weights)))
-        posterior = infer(replace(panel, loss=own).expand(models, has_noise=False), prior)
-        losses.append(panel.loss.held_out(panel.scores(posterior.beliefs[-1].means), train, test))
-    likelihood = panel.expand(models, has_noise=False)
-    return Draft(panel, likelihood, Tuned(infer(likelihood, prior), np.nan)), np.array(losses)
-
-
-def halves(data: TaskData, folds: list[Fold]) -> list[Ints]:
-    """Split the entries in two: the first folds' held-out ones, and all the others."""
-    first = np.zeros(len(data.y), dtype=bool)
+    if not folds:
+        return np.nan
+    groups, models = found.prior.groups[1:-1], found.models
+    first, weights = np.zeros(len(panel.tasks), dtype=bool), panel.loss.weights
     for fold in folds:
         first[fold.test] = True
-        if data.weights @ first >= SMALLER_HALF * data.weights.sum():
+        if weights @ first >= SMALLER_HALF * weights.sum():
             break
-    return [np.flatnonzero(half) for half in (first, ~first) if half.any()]
+    agreements = []
+    for half in first, ~first:
+        sketch = sketch_level(panel.weighted(1.0 * half).expand(models), cloud, 1, 0)
+        halves = (propose(sketch, count=labels.max() + 1) for labels in groups)
+        agreements.append(recurrence(groups, np.array([own.labels for own in halves if own])))
+    return np.minimum(*agreements)
 
 
-def recurrence_in(learner: Learner, data: TaskData, groups: Ints, entries: Ints) -> Floats:
-    """Return the `recurrence` of each task's groups in the tree of these entries alone.
+def membership(posterior: Posterior) -> Floats:
+    """Return, for each level and task, the probability of its group given the other tasks'.
 
-    Half of the rows often cannot prove a level that all of them would, so it gets as many levels.
+    A coarser group has the probability of the finest groups within it.
     """
-    present, half = data.tasks_of(entries), data.keep_entries(entries)
-    _, likelihood, tuned = replace(learner, n_levels=None).draft(half)
-    if tuned.prior.tasks_deviate and tuned.prior.depth < len(groups):
-        tuned = resize(likelihood, tuned, len(groups) + 2)
-    shared = recurrence(groups[:, present], tuned.prior.groups[1:-1])
-    agreement = np.zeros(groups.shape)
-    for own, labels, among_present in zip(agreement, groups, shared, strict=True):
-        by_group = np.zeros(labels.max() + 1)
-        by_group[labels[present]] = among_present
-        own[:] = by_group[labels]
-    return agreement
+    groups, chances = posterior.prior.groups, np.ones(posterior.prior.groups.shape)
+    if (depth := posterior.prior.depth) and posterior.prior.tasks_deviate:
+        sketch = sketch_level(posterior.likelihood, posterior.prior, depth + 1, depth - 1)
+        grouping = score_grouping(sketch, groups[-2], parents_of(groups[-2], groups[-3]))
+        finest = softmax(log_odds(sketch, grouping), axis=1)
+        for level, labels in enumerate(groups[1:-1], 1):
+            chances[level] = np.vecdot(labels[:, None] == labels[first_members(groups[-2])], finest)
+    return np.minimum(chances, 1.0)
 
 
 def recurrence(groups: Ints, other: Ints) -> Floats:

@@ -1,178 +1,153 @@
 """Propose a partition of a sketch's units: cut a Ward tree, then move units one at a time."""
 
-from collections.abc import Callable
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Iterable
+from operator import attrgetter
 
 import numpy as np
-from scipy.cluster.hierarchy import ward
-from scipy.spatial.distance import pdist
-from sklearn.metrics import pairwise_distances_argmin
 
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.jit import kernel
-from fastpath._tasktree.partitions import (
-    group_sums,
-    members_of,
-    parents_of,
-    partition_cost,
-    renumber,
-)
-from fastpath._tasktree.search.sketch import Grouping, Sketch, score_grouping
+from fastpath._tasktree.partitions import members_of, parents_of, renumber
+from fastpath._tasktree.search.sketch import FEW_AXES, Grouping, Sketch, log_odds, score_grouping
 
-# Plain distances find many clear groups. A few faint ones show only along the leading axes.
-EMPHASES = (0.0, 6.0)
+EMPHASIS = 6.0  # The power of their size by which principal axes are stretched.
 MAX_SWEEPS = 10
+SIDE_BY_SIDE, POINTS_PER_PART = (2, 3, 4), 4  # How many parts are sought in a long cloud.
+WELL_SEEN = 0.5  # An axis whose errors are less of the units' variance.
 MAX_LEAVES = 1000  # Of one Ward tree, which compares all pairs. Other units join the nearest leaf.
-WORK_PER_CALL = 50_000_000
 
 
-def propose(sketch: Sketch, current: Grouping | None = None) -> Grouping | None:
-    """Return the best partition found strictly between units and parents, if there is one."""
-    if len(sketch.parents) - len(sketch.parent_means) < 2:
+def propose(sketch: Sketch, current: Grouping | None = None, count: int = 0) -> Grouping | None:
+    """Return the best partition found strictly between units and parents, if there is one.
+
+    A `count` fixes the number of parts that the search starts from.
+    """
+    fewest, n_units = len(sketch.parent_means) + 1, len(sketch.parents)
+    if n_units <= fewest:
         return None
-    starts = [_best_cut(sketch, _ward_cuts(sketch, emphasis)) for emphasis in EMPHASES]
-    starts += [] if current is None else [current]
-    return max((_polish(sketch, start) for start in starts), key=lambda found: found.score)
+    families = members_of(sketch.parents) if fewest > 2 else [np.arange(n_units)]
+    most = min(sum(min(len(family), MAX_LEAVES) for family in families), n_units - 1)
+    if count:
+        fewest = most = min(max(count, fewest), most)
+    trees = [_links(view, families) for view in _views(sketch)]
+    starts = [_best_cut(sketch, links, fewest, most) for links in trees] + [current] * bool(current)
+    found = [_polish(sketch, start) for start in starts if start]
+    if len(families) == 1 and sketch.n_free:
+        counts = [most] if count else SIDE_BY_SIDE
+        cuts = (_cut(trees[1], n_units, n) for n in counts if POINTS_PER_PART * n <= n_units)
+        found += [_side_by_side(sketch, labels) for labels in cuts]
+    return max(found, key=attrgetter("score"))
 
 
-def _best_cut(sketch: Sketch, cut: Callable[[int], Ints]) -> Grouping:
-    """Search the number of parts on a coarse grid, and then on finer ones about the best."""
-    fewest = len(sketch.parent_means) + 1
-    most = min(np.minimum(np.bincount(sketch.parents), MAX_LEAVES).sum(), len(sketch.parents) - 1)
-    scored = cache(lambda count: score_grouping(sketch, cut(count), sketch.parents))
+def _side_by_side(sketch: Sketch, labels: Ints) -> Grouping:
+    """Improve a partition by turning the well seen axes to those along which its parts are thin."""
+    seen = np.flatnonzero(sketch.errors[:, : sketch.n_free + 1].mean(axis=0) < WELL_SEEN)
+    turn = np.eye(len(sketch.axes))
+    for _ in range(MAX_SWEEPS):
+        members = np.eye(labels.max() + 1)[labels]
+        points = sketch.estimates[:, seen]
+        within = points - members @ (members.T @ points / members.sum(axis=0)[:, None])
+        turn[seen[:, None], seen] = np.linalg.eigh(within.T @ within).eigenvectors
+        turned = sketch._replace(
+            estimates=sketch.estimates @ turn,
+            errors=sketch.errors @ turn**2,
+            parent_means=sketch.parent_means @ turn,
+        )
+        grouping = score_grouping(turned, labels, np.zeros(len(members.T), dtype=np.int64))
+        chosen = log_odds(turned, grouping).argmax(axis=1)
+        if (chosen == labels).all() or not np.bincount(chosen, minlength=len(members.T)).all():
+            break
+        labels = chosen
+    return grouping
 
-    def best_between(low: int, high: int, n_points: int) -> tuple[int, int, int]:
-        extra = np.geomspace(low - fewest + 1, high - fewest + 1, n_points)
-        counts = np.unique(extra.round().astype(int)) + fewest - 1
-        k = int(np.argmax([scored(count).score for count in counts]))
-        return counts[max(k - 1, 0)], counts[k], counts[min(k + 1, len(counts) - 1)]
 
-    low, best, high = best_between(fewest, most, 12)
-    for _ in range(3):
-        low, best, high = best_between(low, high, 7)
-    return scored(best)
-
-
-def _ward_cuts(sketch: Sketch, emphasis: float) -> Callable[[int], Ints]:
-    """Cluster each parent's units, and return the function that cuts them into so many parts."""
-    n = len(sketch.parents)
+def _views(sketch: Sketch) -> list[Floats]:
+    """Return the units as points, in each metric in which groups may show."""
     # Every unit gets the same spread, so that noisy ones do not pass for groups of their own, and
     # each axis counts as far as it is observed.
-    precision = 1 / (sketch.errors + sketch.variance)
-    points = sketch.estimates - sketch.parent_means[sketch.parents]
-    points *= np.sqrt(precision * precision.mean(axis=0) / precision.mean(axis=0).max())
-
-    merges = [_merges(points, family, emphasis) for family in members_of(sketch.parents)]
-    heights, pairs = (np.concatenate(parts) for parts in zip(*merges, strict=True))
-    links = pairs[np.argsort(heights, kind="stable")]
-
-    def cut(n_parts: int) -> Ints:
-        leaders, joined = np.arange(n), links[: n - n_parts]
-        leaders[joined[:, 1]] = joined[:, 0]
-        while ((further := leaders[leaders]) != leaders).any():
-            leaders = further
-        return (np.cumsum(leaders == np.arange(n)) - 1)[leaders]
-
-    return cut
+    precision = 1 / (sketch.errors + sketch.variances)
+    points = (sketch.estimates - sketch.parent_means[sketch.parents]) * np.sqrt(precision)
+    points *= np.sqrt(precision.mean(axis=0) * np.square(sketch.axes).sum(axis=0))
+    views = [points]
+    if sketch.n_free:  # Groups may lie side by side in a long cloud.
+        views.append(points[:, 1:])
+    if points.shape[1] > FEW_AXES:  # A few faint ones show only along the leading principal axes.
+        left, singular, _ = np.linalg.svd(points, full_matrices=False)
+        views.append(left * (singular / (singular[0] or 1.0)) ** (1 + EMPHASIS))
+    return views
 
 
-def _merges(points: Floats, family: Ints, emphasis: float) -> tuple[Floats, Ints]:
-    """Return the heights of Ward's merges, and for each a unit that stays and one that joins it.
+def _links(points: Floats, families: list[Ints]) -> Ints:
+    """Cluster each family. Return Ward's merges in order: a unit that stays, one that joins."""
+    from scipy.cluster import hierarchy, vq  # They are slow to import, and only a fit needs them.
 
-    The principal axes that stand out from noise are stretched first.
-    """
-    if len(family) == 1:
-        return np.empty(0), np.empty((0, 2), dtype=np.int64)
-    own = points[family] - points[family].mean(axis=0)
-    left, singular, _ = np.linalg.svd(own, full_matrices=False)
-    noise_edge = np.sqrt(own.shape).sum()  # The largest singular value of unit noise.
-    own = left * singular * (singular / noise_edge) ** emphasis
-
-    is_leaf = np.zeros(len(family), dtype=bool)
-    is_leaf[np.random.default_rng(0).permutation(len(family))[:MAX_LEAVES]] = True
-    linkage, delegates, pairs = ward(pdist(own[is_leaf])), list(family[is_leaf]), []
-    for first, second in linkage[:, :2].astype(int).tolist():
-        delegates.append(delegates[first])  # One unit of each cluster.
-        pairs.append((delegates[first], delegates[second]))
-    if not is_leaf.all():
-        nearest = pairwise_distances_argmin(own[~is_leaf], own[is_leaf])
-        pairs += zip(family[is_leaf][nearest], family[~is_leaf], strict=True)
-    return np.append(linkage[:, 2], np.zeros(len(pairs) - len(linkage))), np.array(pairs)
+    heights, links = [], []
+    for family in families:
+        if len(family) > MAX_LEAVES:
+            family, others = np.split(np.random.default_rng(0).permutation(family), [MAX_LEAVES])
+            links.append(
+                np.column_stack([family[vq.vq(points[others], points[family])[0]], others])
+            )
+            heights.append(np.full(len(others), -1.0))
+        if len(family) > 1:
+            linkage = hierarchy.linkage(points[family], "ward")
+            links.append(family[_delegates(linkage)])
+            heights.append(linkage[:, 2])
+    return np.concatenate(links)[np.argsort(np.concatenate(heights), kind="stable")]
 
 
-class Parts(NamedTuple):
-    """The kernel's workspace. The last parts are spare: an empty one for each parent."""
+@kernel
+def _delegates(linkage: Floats) -> Ints:
+    """Return a leaf of each of the two clusters of each merge."""
+    n_leaves, pairs = len(linkage) + 1, np.empty((len(linkage), 2), dtype=np.int64)
+    for merge in range(len(linkage)):
+        for side in range(2):
+            cluster = int(linkage[merge, side])
+            pairs[merge, side] = cluster if cluster < n_leaves else pairs[cluster - n_leaves, 0]
+    return pairs
 
-    labels: Ints
-    sizes: Floats
-    precision: Floats  # Invariant: with `shift`, the posterior of a part's slopes given its units.
-    shift: Floats
-    concentration: float
+
+@kernel
+def _cut(links: Ints, n_units: int, n_parts: int) -> Ints:
+    """Return the partition that the first links leave."""
+    labels, count = np.zeros(n_units, dtype=np.int64), 0
+    for link in range(n_units - n_parts):
+        labels[links[link, 1]] = -1
+    for unit in range(n_units):
+        if not labels[unit]:
+            labels[unit], count = count, count + 1
+    for link in range(n_units - n_parts - 1, -1, -1):  # A unit that stays may join another later.
+        labels[links[link, 1]] = labels[links[link, 0]]
+    return labels
+
+
+def _best_cut(sketch: Sketch, links: Ints, fewest: int, most: int) -> Grouping:
+    """Search the number of parts on a geometric grid, and then in ever smaller steps."""
+
+    def best_of(counts: Iterable[int]) -> Grouping:
+        cuts = (_cut(links, len(sketch.parents), min(max(n, fewest), most)) for n in counts)
+        found = (score_grouping(sketch, cut, parents_of(cut, sketch.parents)) for cut in cuts)
+        return max(found, key=attrgetter("score"))
+
+    best = best_of(fewest - 1 + 2**k for k in range(int(most - fewest).bit_length() + 1))
+    step = len(best.homes) - fewest + 1
+    while step := step // 2:
+        best = max(
+            best, best_of(len(best.homes) + k for k in (-step, step)), key=attrgetter("score")
+        )
+    return best
 
 
 def _polish(sketch: Sketch, grouping: Grouping) -> Grouping:
     """Move units to the parts that predict them best, of any parent, while the score rises."""
-    n_units, n_parents = len(sketch.parents), len(sketch.parent_means)
     for _ in range(MAX_SWEEPS):
-        labels = grouping.labels
-        homes = np.append(parents_of(labels, grouping.parents), np.arange(n_parents))
-        precision = 1 / (sketch.errors + grouping.within)
-        prior = 1 / max(grouping.between, 1e-3 / precision.max())
-        parts = Parts(
-            labels.copy(),
-            np.bincount(labels, minlength=len(homes)).astype(np.float64),
-            np.full((len(homes), precision.shape[1]), prior),
-            prior * sketch.parent_means[homes],
-            partition_cost(labels)[1] / n_parents,
-        )
-        parts.precision[:-n_parents] += group_sums(labels, precision)
-        parts.shift[:-n_parents] += group_sums(labels, precision * sketch.estimates)
-        step = max(1, WORK_PER_CALL // parts.shift.size)
-        for start in range(0, n_units, step):
-            _move_units(parts, sketch.estimates, precision, start, min(start + step, n_units))
-
-        moved, parents = renumber(parts.labels), homes[parts.labels]
-        if len(np.unique(parents)) < n_parents or not n_parents <= moved.max() < n_units - 1:
-            break  # The level would coincide with a neighbour, or leave a parent empty.
-        candidate = score_grouping(sketch, moved, parents)
-        if candidate.score <= grouping.score + 1e-6:
+        chosen, n_parents = log_odds(sketch, grouping).argmax(axis=1), len(sketch.parent_means)
+        if (chosen == grouping.labels).all():
             break
-        grouping = candidate
+        homes = parents_of(labels := renumber(chosen), grouping.homes[chosen])
+        if len(np.unique(homes)) < n_parents or len(homes) == n_parents:
+            break  # The level would leave a parent empty, or coincide with the parents'.
+        if (moved := score_grouping(sketch, labels, homes)).score <= grouping.score:
+            break
+        grouping = moved
     return grouping
-
-
-@kernel
-def _count_unit(parts: Parts, part: int, estimate: Floats, precision: Floats, sign: float) -> None:
-    parts.sizes[part] += sign
-    for j in range(len(estimate)):
-        parts.precision[part, j] += sign * precision[j]
-        parts.shift[part, j] += sign * precision[j] * estimate[j]
-
-
-@kernel
-def _log_predictive(parts: Parts, part: int, estimate: Floats, precision: Floats) -> float:
-    """The log probability that a unit joins this part and has this estimate, up to a constant."""
-    misfit, inflation = 0.0, 1.0
-    for j in range(len(estimate)):
-        uncertainty = 1.0 / parts.precision[part, j]
-        factor = 1.0 + precision[j] * uncertainty
-        misfit += (estimate[j] - parts.shift[part, j] * uncertainty) ** 2 * precision[j] / factor
-        inflation *= factor
-        if inflation > 1e200:  # One logarithm serves many factors.
-            misfit, inflation = misfit + np.log(inflation), 1.0
-    popularity = parts.sizes[part] if parts.sizes[part] > 0 else parts.concentration
-    return np.log(popularity) - (misfit + np.log(inflation)) / 2
-
-
-@kernel
-def _move_units(parts: Parts, estimates: Floats, precision: Floats, start: int, stop: int) -> None:
-    """Take each unit out of its part, and put it into the most probable one."""
-    for unit in range(start, stop):
-        _count_unit(parts, parts.labels[unit], estimates[unit], precision[unit], -1.0)
-        best = -np.inf
-        for part in range(len(parts.sizes)):
-            fit = _log_predictive(parts, part, estimates[unit], precision[unit])
-            if fit > best:
-                best, parts.labels[unit] = fit, part
-        _count_unit(parts, parts.labels[unit], estimates[unit], precision[unit], 1.0)

@@ -1,36 +1,38 @@
 """A cheap stand-in for the posterior, on which thousands of partitions can be scored.
 
-Each unit (a task, or a group of some level) is reduced to an estimate of its slopes, on axes along
-which the units vary alike and their errors are taken to be independent. That is exact when tasks
-share one X. The sketch only proposes partitions; the exact evidence decides.
+Each *unit* (a task, or a group of some level) is reduced to an estimate of its slopes, on axes
+along which both the units and their errors are uncorrelated. That is exact when tasks share one X.
+The sketch only proposes partitions; the marginal likelihood decides.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.inputs.table import row_blocks
 from fastpath._shared.jit import vector_kernel
-from fastpath._tasktree.inference.likelihood import Likelihood
-from fastpath._tasktree.inference.posterior import infer
-from fastpath._tasktree.inference.prior import Level, Prior
-from fastpath._tasktree.partitions import group_sums, parents_of, partition_cost
+from fastpath._tasktree.inference.model import Likelihood, Prior
+from fastpath._tasktree.inference.posterior import Posterior
+from fastpath._tasktree.partitions import parents_of, partition_cost
 
 LEAST_SHARE = 1e-10  # No direction is left wholly unobserved, and none is observed exactly.
-MAX_STRETCH = 2.0
-POOL_STEPS, SETTLED = 3, 0.2  # A step of this squared size would gain 0.05 nats.
+FEW_AXES = 6  # So many each have variances of their own. Of more, only those of factors do.
+POOL_STEPS = 3
 
 
 class Sketch(NamedTuple):
-    """The units of one level and their parents at a coarser one. That level has variance 1."""
+    """The units of one level, and their parents at a coarser one. The best seen axis is first."""
 
-    estimates: Floats  # (n_units, n_slopes)
+    estimates: Floats  # (units, axes)
     errors: Floats  # The variances of `estimates`.
     parents: Ints
-    parent_means: Floats  # (n_parents, n_slopes)
-    parent_variance: float  # How far a parent may move from its mean.
-    variance: float  # Of a unit about its parent.
-    shape: Level  # The units' level, with the covariance that the axes make round.
+    parent_means: Floats
+    parent_variances: Floats  # Along each axis: how far a parent may move from its mean,
+    variances: Floats  # and a unit from its parent.
+    n_free: int  # The axes after so many share their variances.
+    axes: Floats  # Its columns are the slopes that one step along each axis stands for.
 
 
 class Grouping(NamedTuple):
@@ -38,109 +40,111 @@ class Grouping(NamedTuple):
 
     score: float  # Approximate log evidence, less the cost of the partition.
     labels: Ints
-    parents: Ints  # For each unit. They differ from the sketch's if units have moved.
-    between: float  # The variance of a part about its parent.
-    within: float  # The variance of a unit about its part.
+    homes: Ints  # Each part's parent. A unit that has moved may have another than in the sketch.
+    between: Floats  # Along each axis: the variance of a part about its parent,
+    within: Floats  # and that of a unit about its part.
+    means: Floats  # Each part's estimate, from its units,
+    errors: Floats  # and the variance of that.
 
 
-def sketch_level(
-    likelihood: Likelihood, prior: Prior, index: int, above: int, shape: Level
-) -> Sketch:
-    """Sketch the groups of level `index`, varying as `shape`, as children of level `above`."""
-    plain = prior.with_level(index, shape)._replace(strays=np.ones_like(prior.strays))
-    beliefs, slopes = infer(likelihood, plain).beliefs, np.flatnonzero(prior.layout.varying)
-    units, block = beliefs[index], np.ix_(slopes, slopes)
-    root = Level(shape.labels, shape.variances[slopes], shape.loadings[slopes]).root
-    matrices = units.message.precision[:, slopes[:, None], slopes]
-    axes = root @ np.linalg.eigh(root.T @ matrices.sum(axis=0) @ root).eigenvectors
-    onto_axes = np.linalg.inv(axes).T
-    sizes = [
-        float(np.mean(np.vecdot(onto_axes.T @ lv.covariance[block], onto_axes.T)))
-        for lv in plain.levels
-    ]
-    precision = np.maximum(np.vecdot((matrices @ axes).mT, axes.T), LEAST_SHARE)
-
-    # A parent absorbs more of its children's noise than independent errors would let it. Left so,
-    # children would look too alike, so their pulls are stretched to the size the sketch expects.
-    homes = units.message.parents
-    pooled = group_sums(homes, precision) + 1 / sum(sizes[:index])
-    expected = np.sum(precision * (1 - precision / pooled[homes]))
-    exact = np.vdot(units.pull_covariances.sum(axis=0)[block], shape.covariance[block])
-    stretch = np.sqrt(expected / np.clip(exact, expected / MAX_STRETCH**2, expected))
-
-    # Undo the shrinkage towards that parent.
-    centres = units.parent_means[:, slopes] @ onto_axes
+def sketch_level(likelihood: Likelihood, prior: Prior, level: int, above: int) -> Sketch:
+    """Sketch the groups of `level` as children of those of `above`."""
+    # Slopes must not be predicted from heights, nor groups be excused as outliers.
+    slopes, heights = np.flatnonzero(prior.layout.varying), prior.layout.heights
+    variances = np.where(heights, prior.total_variances, prior.variances)
+    loadings, scales = prior.loadings * ~heights[:, None], np.ones_like(prior.scales)
+    posterior = Posterior(
+        likelihood, prior._replace(variances=variances, loadings=loadings, scales=scales)
+    )
+    nodes, units = posterior.nodes, posterior.at(level)
+    roots, matrices = (
+        own[:, slopes[:, None], slopes] for own in (nodes.roots, nodes.precision[units])
+    )
+    turn = np.linalg.eigh(roots[level].T @ matrices.sum(axis=0) @ roots[level]).eigenvectors
+    axes = roots[level] @ turn[:, ::-1]
+    onto_axes = np.linalg.inv(axes)
+    sizes, means = np.square(onto_axes @ roots).sum(axis=2), nodes.means[:, slopes] @ onto_axes.T
+    precision = np.maximum(np.einsum("nja,ja->na", matrices @ axes, axes), LEAST_SHARE)
+    n_factors = loadings.shape[1] * (level == len(variances) - 1)
     return Sketch(
-        estimates=centres + stretch * units.pulls[:, slopes] @ axes / precision,
+        estimates=means[nodes.parents[units]] + nodes.duals[units, slopes] @ axes / precision,
         errors=np.maximum(1 / precision - 1, LEAST_SHARE),
-        parents=parents_of(shape.labels, prior.levels[above].labels),
-        parent_means=beliefs[above].means[:, slopes] @ onto_axes,
-        parent_variance=sum(sizes),
-        variance=sum(sizes[above + 1 : index + 1]),
-        shape=shape,
+        parents=parents_of(prior.groups[level], prior.groups[above]),
+        parent_means=means[posterior.at(above)],
+        parent_variances=sizes[1:].sum(axis=0),
+        variances=sizes[above + 1 : level + 1].sum(axis=0),
+        n_free=min(n_factors, len(slopes) - 1) if len(slopes) > FEW_AXES else len(slopes) - 1,
+        axes=axes,
     )
 
 
-class _Pooled(NamedTuple):
-    """Children that share a parent, reduced to one estimate of that parent."""
+def score_grouping(sketch: Sketch, labels: Ints, homes: Ints) -> Grouping:
+    """Fit the variances of this partition, and score it. Every parent must have a part."""
+    within, between = sketch.variances.copy(), sketch.variances.copy()
+    parts, families = (
+        np.empty((2, len(homes), len(within))),
+        np.empty((2, *sketch.parent_means.shape)),
+    )
+    deviance = _pool(sketch.estimates, sketch.errors, labels, within, sketch.n_free, parts)
+    deviance += _pool(parts[0], parts[1], homes, between, sketch.n_free, families)
+    spreads = families[1] + sketch.parent_variances
+    deviance += ((families[0] - sketch.parent_means) ** 2 / spreads + np.log(spreads)).sum()
+    cost = partition_cost(labels) + partition_cost(homes)
+    return Grouping(-deviance / 2 - cost, labels, homes, between, within, *parts)
 
-    estimates: Floats
-    errors: Floats
-    misfit: float  # Minus twice the log density of the children's differences.
-    variance: float
 
-
-def _pool(estimates: Floats, errors: Floats, labels: Ints, variance: float) -> _Pooled:
-    """Pool the children of each label, after fitting their variance by Fisher scoring."""
-    means, pooled_errors = np.empty((2, labels.max() + 1, estimates.shape[1]))
-    for remaining in range(POOL_STEPS, -1, -1):
-        misfit, excess, information = _pool_once(
-            estimates, errors, labels, variance, means, pooled_errors
+def log_odds(sketch: Sketch, grouping: Grouping) -> Floats:
+    """Return how probable each part is for each unit, given the part's other units."""
+    labels, prior = grouping.labels, 1 / np.maximum(grouping.between, 1e-3 * sketch.variances)
+    precision = prior + 1 / grouping.errors
+    shift = prior * sketch.parent_means[grouping.homes] + grouping.means / grouping.errors
+    sizes, odds = np.bincount(labels), np.empty((len(labels), len(shift)))
+    for rows in row_blocks(len(labels), shift.size):
+        is_own = labels[rows, None] == np.arange(len(shift))
+        seen, errors = sketch.estimates[rows, None], sketch.errors[rows, None] + grouping.within
+        own = is_own[..., None] / errors
+        doubt = 1 / np.maximum(precision - own, prior)
+        misfits = (seen - (shift - own * seen) * doubt) ** 2 / (errors + doubt) + np.log(
+            errors + doubt
         )
-        if not remaining or len(means) == len(labels):
-            break
-        step = max(excess / (information + 1e-300), -variance)
-        if step * step * information < SETTLED:
-            break
-        variance += step
-    misfit += np.log(errors + variance).sum() - np.log(pooled_errors).sum()
-    return _Pooled(means, pooled_errors, misfit, variance)
+        odds[rows] = np.log(np.maximum(sizes - is_own, 1)) - misfits.sum(axis=2) / 2
+    return odds
 
 
 @vector_kernel
-def _pool_once(
-    estimates: Floats, errors: Floats, labels: Ints, variance: float, means: Floats, pooled: Floats
-) -> tuple[float, float, float]:
-    """Fill in the pooled means and errors. Return the squared misfit, and the variance's scores."""
-    means.fill(0.0)
-    pooled.fill(0.0)
-    for unit, label in enumerate(labels):
-        for j in range(means.shape[1]):
-            precision = 1 / (errors[unit, j] + variance)
-            pooled[label, j] += precision
-            means[label, j] += precision * estimates[unit, j]
-    for label in range(len(means)):
-        for j in range(means.shape[1]):
-            pooled[label, j] = 1 / pooled[label, j]
-            means[label, j] *= pooled[label, j]
-    misfit = excess = information = 0.0
-    for unit, label in enumerate(labels):
-        for j in range(means.shape[1]):
-            precision, gap = 1 / (errors[unit, j] + variance), estimates[unit, j] - means[label, j]
-            expected = precision * (1 - precision * pooled[label, j])
-            misfit += precision * gap * gap
-            excess += (precision * gap) ** 2 - expected
-            information += expected * precision
-    return misfit, excess, information
+def _pool(
+    estimates: Floats, errors: Floats, labels: Ints, variances: Floats, n_free: int, out: Floats
+) -> float:
+    """Fit the variances of children about their parent, in place, by Fisher scoring.
 
-
-def score_grouping(sketch: Sketch, labels: Ints, parents: Ints) -> Grouping:
-    """Fit the two variances of this partition, and score it. Every parent must have a unit."""
-    parts = _pool(sketch.estimates, sketch.errors, labels, sketch.variance / 2)
-    homes = parents_of(labels, parents)
-    families = _pool(parts.estimates, parts.errors, homes, sketch.variance)
-    spread = families.errors + sketch.parent_variance
-    drift = np.sum((families.estimates - sketch.parent_means) ** 2 / spread + np.log(spread))
-    cost = partition_cost(labels)[0] + partition_cost(homes)[0]
-    score = -(parts.misfit + families.misfit + drift) / 2 - cost
-    return Grouping(score, labels, parents, families.variance, parts.variance)
+    Fill in one estimate of each parent and its errors. Return the deviance of the differences.
+    """
+    means, pooled, n_axes, deviance = out[0], out[1], len(variances), 0.0
+    for remaining in range(POOL_STEPS, -1, -1):
+        out.fill(0.0)
+        excess, information = np.zeros(n_axes), np.zeros(n_axes)
+        for unit, label in enumerate(labels):
+            for j in range(n_axes):
+                pooled[label, j] += 1 / (errors[unit, j] + variances[j])
+                means[label, j] += estimates[unit, j] / (errors[unit, j] + variances[j])
+        for label in range(len(means)):
+            for j in range(n_axes):
+                deviance += 0.0 if remaining else math.log(pooled[label, j])
+                means[label, j], pooled[label, j] = (
+                    means[label, j] / pooled[label, j],
+                    1 / pooled[label, j],
+                )
+        for unit, label in enumerate(labels):
+            for j in range(n_axes):
+                precision, gap = (
+                    1 / (errors[unit, j] + variances[j]),
+                    estimates[unit, j] - means[label, j],
+                )
+                expected = precision * (1 - precision * pooled[label, j])
+                deviance += 0.0 if remaining else precision * gap**2 - math.log(precision)
+                excess[min(j, n_free)] += (precision * gap) ** 2 - expected
+                information[min(j, n_free)] += expected * precision
+        for j in range(n_axes if remaining and len(means) < len(labels) else 0):
+            step = excess[min(j, n_free)] / max(information[min(j, n_free)], 1e-300)
+            variances[j] = max(variances[j] + step, 0.0)
+    return deviance

@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 
 from fastpath import TaskTreeClassifier, TaskTreeRegressor
-from fastpath._tasktree import learn
 from validation import verify
 from validation.catalogue import TaskTree
 
@@ -42,13 +41,14 @@ def test_large_counts_on_powers_of_the_year_are_certified():
     assert recipe.build().check().ok
 
 
-def test_an_early_stop_warns_and_its_gap_bounds_the_error(three_groups, monkeypatch):
-    monkeypatch.setattr(learn, "MAX_EXPANSIONS", 1)  # Or the search has all but solved it.
+def test_an_early_stop_warns_and_its_gap_bounds_the_error(three_groups):
     data = three_groups(classes=True)
     exact = TaskTreeClassifier(cv=None, tol=1e-12).fit(*data.rows)
     with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
         early = TaskTreeClassifier(cv=None, tol=1e-12, max_iter=1).fit(*data.rows)
-    assert 0 < early.objective_ - exact.objective_ <= early.dual_gap_
+    assert early.dual_gap_ > 1e6 * exact.dual_gap_
+    report = verify(early, *data.rows)
+    assert 0 < report.objective - report.oracle_objective <= early.dual_gap_
 
 
 @settings(max_examples=4)
@@ -121,7 +121,7 @@ def test_awkward_data_are_solved_to_tolerance(three_groups, case, classes):
         y = (tasks == 0) if case == "constant y" else y > np.median(y)
     model = (TaskTreeClassifier if classes else TaskTreeRegressor)(cv=2).fit(X, y, tasks)
     assert model.dual_gap_ <= 1e-6 * model.objective_ + 1e-30
-    assert np.isfinite(model.penalties_).all()
+    assert np.isfinite(model.prior_factors_).all()
     if case in ("no noise", "constant y"):
         assert np.mean((model.predict(X, tasks) * 1.0 - y) ** 2) < (0.02 if classes else 1e-12)
 

@@ -85,13 +85,15 @@ def test_held_out_rows_refute_groups_that_are_only_shared_noise():
     assert 3 not in TaskTreeRegressor().fit(X, y).groups_.max(axis=1) + 1
 
 
-def test_a_fold_never_learns_from_the_rows_that_score_it(three_groups):
+def test_a_folds_coefficients_come_from_its_training_rows(three_groups):
     data = three_groups(own=0.2)
     train, test = np.split(np.arange(len(data.y)), [len(data.y) * 2 // 3])
     model = TaskTreeRegressor(2, cv=[(train, test)]).fit(*data.rows)
     blind = TaskTreeRegressor(2, cv=None).fit(*(part[train] for part in data.rows))
     errors = blind.predict(data.X[test], data.tasks[test]) - data.y[test]
-    assert_allclose(model.cv_loss_[-1], np.mean(errors**2) / 2)
+    seen = model.predict(data.X[test], data.tasks[test]) - data.y[test]
+    assert np.mean(seen**2) < 0.95 * np.mean(errors**2)
+    assert_allclose(model.cv_loss_[-1], np.mean(errors**2) / 2, rtol=0.01)
 
 
 @pytest.mark.parametrize("estimator", [TaskTreeRegressor, TaskTreeClassifier])

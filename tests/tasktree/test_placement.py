@@ -68,6 +68,21 @@ def test_classifier_places_a_task_of_one_class(three_groups):
         model.place_tasks(X, yes, tasks)
 
 
+@pytest.mark.parametrize("method", ["place_tasks", "update_tasks"])
+def test_enough_rows_outweigh_shared_slopes_in_new_and_known_tasks_at_once(draw, method):
+    data = draw(["a" * 20], [1.0], d=2, sizes=(50, 51), noise=0.3)
+    model = TaskTreeRegressor().fit(*data.rows)
+    assert model.n_levels_ == 1
+    tasks, slopes = np.repeat([0, 1, 20, 21], 250), np.array([-1, 1, -1, 1]).repeat(250)
+    y = slopes * (data.X @ data.coef[0]) + model.intercept_[tasks % 20]
+    grown = getattr(model, method)(data.X, y + 0.3 * np.sin(np.arange(1000)), tasks)
+    ratios = grown.coef_ @ data.coef[0] / (data.coef[0] @ data.coef[0])
+    assert_allclose(ratios[[0, 1, 20, 21]], [(50 - 250) / 300, 1, -1, 1], atol=0.08)
+    assert_array_equal(grown.coef_[1:20], model.coef_[1:])
+    assert_allclose(grown.components_.sum(axis=0), grown.coef_)
+    assert grown.groups_.shape == grown.membership_.shape == (grown.n_levels_, 22)
+
+
 def test_refuses_known_tasks_and_other_layouts(three_groups):
     data = three_groups()
     model = TaskTreeRegressor(cv=None).fit(*data.rows)

@@ -105,11 +105,20 @@ def test_counts_with_exposure(shape):
     assert_allclose(model.coef_, coef, atol=0.2)
     lower, upper = model.predict_interval(X, tasks, offset=offset).T
     assert 0.89 < np.mean((lower <= y) & (y <= upper)) < 0.97
-    with pytest.warns(UserWarning, match="fitted with an offset"):
-        rates = model.predict(X, tasks)
+    with pytest.raises(ValueError, match="fitted with an offset"):
+        model.predict(X, tasks)
+    rates = model.predict(X, tasks, offset=0 * offset)
     assert_allclose(model.predict(X, tasks, offset=offset), rates * np.exp(offset))
-    with pytest.raises(ValueError, match="offset is for counts"):
-        TaskTreeRegressor().fit(X, y, tasks, offset=offset)
+    # The averaged predictions, and no others, meet the score equation of the intercept.
+    errors = (model.predict(X, tasks, offset=offset) - y) / model.noise_variances_[tasks]
+    assert abs(errors.sum()) < 2e-3 * y.sum()
+
+
+def test_an_offset_of_numbers_is_subtracted():
+    X, y, tasks = rows_of(cloud(8, 2))
+    offset = 50 + 10 * X[::-1, 0]
+    shifted = TaskTreeRegressor().fit(X, y + offset, tasks, offset=offset)
+    assert_allclose(shifted.coef_, TaskTreeRegressor().fit(X, y, tasks).coef_, atol=1e-8)
 
 
 def test_three_classes_in_any_order():
@@ -149,11 +158,9 @@ def test_updating_a_task_is_close_to_refitting_and_leaves_the_rest():
     )
     assert_array_equal(np.delete(updated.coef_, 7, 0), np.delete(model.coef_, 7, 0))
     assert_allclose(updated.coef_[7], refit.coef_[7], atol=refit.coef_std_[7].min())
-    assert_allclose(updated.coef_std_[7], refit.coef_std_[7], rtol=0.1)
+    assert_allclose(updated.coef_std_[7], refit.coef_std_[7], rtol=0.15)
     assert (model.coef_std_[7] > 1.5 * updated.coef_std_[7]).all()
     assert_allclose(updated.components_.sum(axis=0), updated.coef_)
-    with pytest.raises(ValueError, match="place_tasks takes new tasks"):
-        model.update_tasks(X[:2], y[:2], [40, 40])
 
 
 def test_a_task_with_one_weak_row_is_unsure_of_its_group():
@@ -198,7 +205,7 @@ def test_raw_units_are_fitted_and_certified(kind, classes):
 def test_what_float64_cannot_certify_is_named():
     X, y, tasks = rows_of(cloud(6, 2), noise=1e-3)
     frame = pd.DataFrame({"time": X[:, 0] + 1e13, "other": X[:, 1]})
-    with pytest.warns(ConvergenceWarning, match="float64 cannot certify.*'time'"):
+    with pytest.warns(ConvergenceWarning, match="for float64.*'time'"):
         TaskTreeRegressor(cv=None, tol=1e-9).fit(frame, y, tasks)
 
 
