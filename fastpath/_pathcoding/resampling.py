@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, check_random_state
 
 from fastpath._metag.core import MeTaGModel
 from fastpath._pathcoding.base import PathCodingModel
 from fastpath._pathcoding.limited_path import AlphaPath, Bound, pose_path
 from fastpath._pathcoding.state import GraphSchema
 from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.checks import check_memory, check_number
 from fastpath._shared.inputs.features import Features
 from fastpath._shared.inputs.labels import encode_labels, show_labels
 from fastpath._shared.inputs.match import as_text
@@ -68,7 +69,7 @@ def split_pipeline(estimator: Any) -> tuple[list[Any], Any]:
     return [step for step in steps[:-1] if step not in (None, "passthrough")], model
 
 
-def strata_of(model: Any, table: Table, arguments: Arguments) -> Ints:
+def _strata(model: Any, table: Table, arguments: Arguments) -> Ints:
     """Return a code for the task and the class of each row of positive weight."""
     weights = arguments.sample_weight
     if isinstance(model, PathCodingModel):
@@ -85,12 +86,22 @@ def strata_of(model: Any, table: Table, arguments: Arguments) -> Ints:
 
 
 def draw_rows(
-    units: Ints, strata: Ints, fraction: float, count: int, random: np.random.RandomState
+    model: Any, table: Table, arguments: Arguments, fraction: float, count: int, seed: Any
 ) -> list[Ints]:
-    """Draw `count` times a share of each stratum's units, and return the positions of their rows.
+    """Draw `count` times a share of each stratum's units, which are rows or groups of them.
 
     Units whose rows are of several strata make one more.
     """
+    if check_number("sample_fraction", fraction, strict=True) > 1:
+        raise ValueError(f"sample_fraction must be at most 1, got {fraction}.")
+    strata, random = _strata(model, table, arguments), check_random_state(seed)
+    units = rows = np.flatnonzero(arguments.sample_weight)
+    n_bytes = 8.0 * count * (len(rows) + 3 * table.shape[1])
+    check_memory(n_bytes, f"Keeping {count} subsamples", "Lower n_resamples")
+    if arguments.groups is not None:
+        units = encode_labels("groups", arguments.groups, table.shape[0])[1][rows]
+        if not np.ptp(units):
+            raise ValueError("groups has only one group, so every subsample would be the same.")
     pairs = np.unique(np.column_stack([units, strata]), axis=0)
     distinct, first, n_strata = np.unique(pairs[:, 0], return_index=True, return_counts=True)
     kinds = np.where(n_strata == 1, pairs[first, 1], -1)
@@ -99,7 +110,7 @@ def draw_rows(
         np.concatenate([random.permutation(m)[: max(round(fraction * len(m)), 1)] for m in members])
         for _ in range(count)
     )
-    return [np.flatnonzero(np.isin(units, drawn)) for drawn in draws]
+    return [rows[np.isin(units, drawn)] for drawn in draws]
 
 
 def select_limited(

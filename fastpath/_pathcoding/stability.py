@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, _safe_indexing, check_random_state, get_tags
+from sklearn.utils import Tags, _safe_indexing, get_tags
 
 from fastpath._pathcoding.docstrings import fill_docstring
 from fastpath._pathcoding.limited_path import Bound, pose_path
@@ -22,13 +22,12 @@ from fastpath._pathcoding.resampling import (
     draw_rows,
     select_limited,
     split_pipeline,
-    strata_of,
 )
 from fastpath._shared.arrays import Bools, Floats, Ints
-from fastpath._shared.checks import check_count, check_memory, check_number
+from fastpath._shared.checks import check_count, check_number
 from fastpath._shared.estimator import Estimator
 from fastpath._shared.inputs.columns import Columns
-from fastpath._shared.inputs.labels import Labels, encode_labels, objects
+from fastpath._shared.inputs.labels import Labels, objects
 from fastpath._shared.inputs.match import match_rows
 from fastpath._shared.inputs.table import Table
 from fastpath._shared.inputs.targets import read_weights
@@ -161,10 +160,18 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator[StabilityS
         table = Table(X, accept_sparse=True)
         columns, weights = Columns.of(table), read_weights(sample_weight, table.shape[0])
         arguments = Arguments(table.native, y, weights, offset, tasks, groups)
-        fits = self._fit_each(arguments, self._draw(table, arguments), columns.display_names)
+        model, count = (
+            split_pipeline(self.estimator)[1],
+            check_count("n_resamples", self.n_resamples),
+        )
+        subsamples = draw_rows(
+            model, table, arguments, self.sample_fraction, count, self.random_state
+        )
+        fits = self._fit_each(arguments, subsamples, columns.display_names)
         if shortfalls := [fit.shortfall for fit in fits if fit.shortfall]:
-            tol = split_pipeline(self.estimator)[1].tol
-            worst_of(shortfalls).warn_if_short("A subsample's fit", tol, columns.display_names)
+            worst_of(shortfalls).warn_if_short(
+                "A subsample's fit", model.tol, columns.display_names
+            )
         supports = np.array([fit.coef != 0 for fit in fits])
         names, is_node = objects(columns.display_names), np.zeros(table.shape[1], dtype=bool)
         for _, _, node_columns, node_names, _ in fits:
@@ -264,22 +271,6 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator[StabilityS
         teams = [entries[first : first + IN_STEP] for first in range(0, len(entries), IN_STEP)]
         by_team = run(partial(select_limited, model, posed, path), teams)
         return [selection for team in by_team for selection in team]
-
-    def _draw(self, table: Table, arguments: Arguments) -> list[Ints]:
-        """Return the rows of each subsample."""
-        weights, groups = arguments.sample_weight, arguments.groups
-        n_resamples = check_count("n_resamples", self.n_resamples)
-        if (fraction := check_number("sample_fraction", self.sample_fraction, strict=True)) > 1:
-            raise ValueError(f"sample_fraction must be at most 1, got {fraction}.")
-        _, model = split_pipeline(self.estimator)
-        strata, rows = strata_of(model, table, arguments), np.flatnonzero(weights)
-        n_bytes = 8.0 * n_resamples * (len(rows) + 3 * table.shape[1])
-        check_memory(n_bytes, f"Keeping {n_resamples} subsamples", "Lower n_resamples")
-        units = rows if groups is None else encode_labels("groups", groups, len(weights))[1][rows]
-        if groups is not None and not np.ptp(units):
-            raise ValueError("groups has only one group, so every subsample would be the same.")
-        random = check_random_state(self.random_state)
-        return [rows[at] for at in draw_rows(units, strata, fraction, n_resamples, random)]
 
     def _get_support_mask(self) -> Bools:
         return self._state.frequencies_ > _check_threshold(self.threshold)

@@ -72,11 +72,6 @@ class Loss(ABC):
         It is zero at `dual = gradient(z)`, and infinite outside the conjugate's domain.
         """
 
-    @staticmethod
-    @abstractmethod
-    def mean(z: Floats) -> Floats:
-        """Return the prediction at scores that already include any offset."""
-
     @abstractmethod
     def null_scores(self) -> Floats:
         """Return the best constant score of each output, kept finite."""
@@ -123,9 +118,14 @@ class RowLoss(Loss):
     """
 
     @staticmethod
-    @abstractmethod
+    def mean(z: Floats) -> Floats:
+        """Return the prediction at scores that already include any offset."""
+        return z
+
+    @staticmethod
     def link(mean: Floats) -> Floats:
         """Return a finite score that predicts `mean`, or as near to it as makes no difference."""
+        return mean
 
     @abstractmethod
     def _losses(self, z: Floats) -> Floats:

@@ -21,6 +21,7 @@ from fastpath._shared.checks import check_choice
 from fastpath._shared.losses import risk_kernels as kernels
 from fastpath._shared.losses.base import NO_DATA, Loss
 from fastpath._shared.losses.curvature import DENSE_SLICE, Curvature
+from fastpath._shared.losses.regression import Poisson
 from fastpath._shared.losses.risk_tree import RiskTree, build_tree
 
 _OWN_ROUNDINGS = 16  # What a solver's arithmetic may add to the one rounding a sample of a sum.
@@ -32,6 +33,7 @@ class Cox(Loss):
     """Minus the log partial likelihood, less its infimum. `targets` is 1 at an event, else 0."""
 
     name: ClassVar[str] = "cox"
+    mean = staticmethod(Poisson.mean)  # The hazard, relative to that at z = 0.
 
     ties: str = "efron"
     times: Floats = field(default=NO_DATA, kw_only=True, repr=False, compare=False)
@@ -46,13 +48,13 @@ class Cox(Loss):
     def infimum(self) -> float:
         """Return the constant that `value` leaves out. Without ties or weights, it is zero."""
         tree = self._tree
-        events = tree.whole + self._by_node(tree.masses)
+        events = tree.whole + sum_by(tree.owners, tree.masses, len(tree.left))
         breslow = xlogy(events, events * self.n_copies).sum()
         return float(breslow + tree.masses @ np.log(tree.fractions))
 
     def gap_unit(self, objective: float) -> float:
         # Weights below one make the infimum negative, and so can bring `objective_` nearer zero.
-        return min(objective, abs(objective + self._infimum))
+        return min(objective, abs(objective + self.infimum()))
 
     def gradient(self, z: Floats) -> Floats:
         return kernels.descend(self._tree, self._choices(z))[0][None]
@@ -71,12 +73,6 @@ class Cox(Loss):
             gap += outside * np.abs(z).max()
         return float(gap) if gap < np.inf and outside <= self._rounding else np.inf
 
-    @staticmethod
-    def mean(z: Floats) -> Floats:
-        """Return the hazard relative to that at z = 0."""
-        with np.errstate(over="ignore"):
-            return np.exp(z)
-
     def null_scores(self) -> Floats:
         return np.zeros(1)
 
@@ -85,12 +81,13 @@ class Cox(Loss):
 
         Each term `log(B + A j/d)` of the likelihood adds `1 / (B + A j/d)` to the hazard.
         """
-        tree, times = self._tree_and_times
+        tree = self._tree
         left, right, _, tops, sums = self._choices(z)
-        sizes = tree.fractions * left[self._owners] + right[self._owners]
-        jumps = (tree.whole + self._by_node(tree.masses / sizes)) / sums / self.weights.max()
+        sizes = tree.fractions * left[tree.owners] + right[tree.owners]
+        draws = tree.whole + sum_by(tree.owners, tree.masses / sizes, len(tree.left))
+        jumps = draws / sums / self.weights.max()
         nodes = np.flatnonzero(jumps)[::-1]
-        return times[nodes], np.logaddexp.accumulate(np.log(jumps[nodes]) - tops[nodes])
+        return tree.times[nodes], np.logaddexp.accumulate(np.log(jumps[nodes]) - tops[nodes])
 
     def on_rows(self, rows: Ints | Bools | slice) -> Self:
         return replace(super().on_rows(rows), times=self.times[rows])
@@ -115,22 +112,9 @@ class Cox(Loss):
         return self.targets[0].astype(np.int64)
 
     @cached_property
-    def _tree_and_times(self) -> tuple[RiskTree, Floats]:
+    def _tree(self) -> RiskTree:
         n_copies = self.n_copies if self.ties == "efron" else 0.0
         return build_tree(self.times, self.weights, self.weights * self.targets[0], n_copies)
-
-    @cached_property
-    def _tree(self) -> RiskTree:
-        return self._tree_and_times[0]
-
-    @cached_property
-    def _owners(self) -> Ints:
-        """The node of each draw that is not whole."""
-        return np.repeat(np.arange(len(self._tree.left)), np.diff(self._tree.starts))
-
-    @cached_property
-    def _infimum(self) -> float:
-        return self.infimum()
 
     @cached_property
     def _rounding(self) -> float:
@@ -140,9 +124,6 @@ class Cox(Loss):
     @cached_property
     def _folds(self) -> dict[tuple[bytes, bytes], tuple[Self, Self]]:
         return {}
-
-    def _by_node(self, terms: Floats) -> Floats:
-        return sum_by(self._owners, terms, len(self._tree.left))
 
     def _choices(self, z: Floats) -> Floats:
         return kernels.choose(self._tree, _for_kernel(self.shifted(z)[0]))
@@ -164,16 +145,14 @@ class CoxCurvature(Curvature):
 
     def times(self, direction: Floats) -> Floats:
         """Return H times each row. Constants give zero."""
-        forces = kernels.contrast(
-            self._tree, self._choices, self._variances, _for_kernel(direction)
-        )
+        forces = self._contrast(self._variances, direction)
         return kernels.spread(self._tree, self._choices, -1.0, forces)
 
     def root(self, blocks: list[Floats]) -> Floats:
-        (rows,) = blocks
-        return kernels.contrast(
-            self._tree, self._choices, np.sqrt(self._variances), _for_kernel(rows)
-        )
+        return self._contrast(np.sqrt(self._variances), *blocks)
+
+    def _contrast(self, scales: Floats, rows: Floats) -> Floats:
+        return kernels.contrast(self._tree, self._choices, scales, _for_kernel(rows))
 
     def gram(self, blocks: list[Matrix]) -> Floats:
         (block,) = blocks

@@ -23,14 +23,6 @@ class Squared(RowLoss):
     is_coercive: ClassVar[bool] = True
     curvature_bound: ClassVar[float] = 1.0
 
-    @staticmethod
-    def mean(z: Floats) -> Floats:
-        return z
-
-    @staticmethod
-    def link(mean: Floats) -> Floats:
-        return mean
-
     def null_scores(self) -> Floats:
         return -self._residuals(self.shifted(np.zeros(1))) @ self.weights / self.weights.sum()
 
@@ -75,14 +67,6 @@ class Huber(RowLoss):
 
     def __post_init__(self) -> None:
         check_number("threshold", self.threshold, strict=True)
-
-    @staticmethod
-    def mean(z: Floats) -> Floats:
-        return z
-
-    @staticmethod
-    def link(mean: Floats) -> Floats:
-        return mean
 
     def null_scores(self) -> Floats:
         def centre(errors: Floats) -> float:

@@ -34,12 +34,12 @@ class RiskTree(NamedTuple):
     starts: Ints  # Node k's other draws are `starts[k]:starts[k + 1]` of the next two.
     masses: Floats
     fractions: Floats
+    owners: Ints  # The node of each of those draws.
+    times: Floats  # Of the nodes.
 
 
-def build_tree(
-    times: Floats, weights: Floats, events: Floats, n_copies: float
-) -> tuple[RiskTree, Floats]:
-    """Return the tree and the time of each node. `n_copies=0` gives Breslow's rule."""
+def build_tree(times: Floats, weights: Floats, events: Floats, n_copies: float) -> RiskTree:
+    """Arrange the samples by time. `n_copies=0` gives Breslow's rule."""
     n, leaves = len(times), np.flatnonzero(weights)
     leaves = leaves[np.lexsort((events[leaves] > 0, -times[leaves]))]
     times, own, nodes = times[leaves], events[leaves], np.arange(len(leaves))
@@ -58,7 +58,7 @@ def build_tree(
     masses = multiplicities * totals[owners] / counts[owners]
     with np.errstate(divide="ignore"):
         log_weights = np.log(weights / weights.max())
-    tree = RiskTree(
+    return RiskTree(
         left,
         right,
         log_weights,
@@ -67,8 +67,9 @@ def build_tree(
         starts=np.searchsorted(owners, np.arange(len(nodes) + 1)),
         masses=masses,
         fractions=ranks / counts[owners],
+        owners=owners,
+        times=times,
     )
-    return tree, times
 
 
 def _summation_rule(lengths: Floats) -> tuple[Ints, Floats, Floats]:
