@@ -21,7 +21,6 @@ def read_data(table: Table, arguments: argparse.Namespace) -> tuple[Data, list[s
     }
     at = {role: table.columns([name])[0] for role, name in roles.items() if name is not None}
     taken = {*at.values(), *table.columns(arguments.ignore)}
-    # R and pandas write the names of rows under an empty header.
     features = [j for j, name in enumerate(table.header) if name and j not in taken]
     if not features:
         raise table.error("it has no column left for a feature")
@@ -67,13 +66,14 @@ def _by_value(label: str) -> tuple[float, str]:
 def read_coef(
     table: Table, names: list[str], models: list[str] | None, has_intercept: bool
 ) -> Answer:
-    """The first column names the features. One more follows, or one for each task or class."""
-    first = int(not table.header[0] and len(table.header) > 1 + len(models or [0]))  # Row numbers.
-    if models is None and len(table.header) != first + 2:
-        raise table.error("it must have two columns: the features' names, and their coefficients")
-    headers = table.header[first + 1 :]
-    order = [0] if models is None else table.find("its columns", headers, models, spare=False)
-    labels = table.labels(first)
+    """One column names the features. One more follows, or one for each task or class."""
+    named = [j for j, name in enumerate(table.header) if name]
+    columns = table.columns(models) if models else named[-1:]
+    others = [j for j in named if j not in columns] or [0]
+    if len(others) > 1 or others == columns:
+        wanted = "one for each task or class" if models else "their coefficients"
+        raise table.error(f"it must have a column of the features' names, {wanted}, and no more")
+    labels = table.labels(others[0])
     labels = [
         INTERCEPT[0] if label.casefold() in INTERCEPT and label not in names else label
         for label in labels
@@ -87,7 +87,7 @@ def read_coef(
             else "it has an intercept, but the problem has none"
         )
     rows = table.find("its rows", labels, names + [INTERCEPT[0]] * has_intercept, spare=False)
-    values = table.numbers([first + 1 + k for k in order])[rows]
+    values = table.numbers(columns)[rows]
     return Answer(values[: len(names)].T, values[-1] if has_intercept else None)
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -33,7 +34,7 @@ class Table:
         if len(rows) < 2:
             raise self.error("it needs a header and at least one row")
         (_, *self.lines), (header, *self.rows) = zip(*rows, strict=True)
-        self.header = [name.strip() for name in header]
+        self.header = [_name(name) for name in header]
         if len(header) == 1:
             raise self.error(
                 f"its header {header[0][:40]!r} has no {delimiter!r}; the first line must name two "
@@ -44,6 +45,9 @@ class Table:
                 raise self.error(
                     f"line {line} has {len(row)} cells, but the header has {len(header)}"
                 )
+        for j in range(1, len(header)):  # R and pandas write the names of rows in the first.
+            if not self.header[j] and any(row[j].strip() for row in self.rows):
+                raise self.error(f"column {j + 1} has no name; the header must be the first line")
         if twice := [name for name, count in Counter(self.header).items() if name and count > 1]:
             raise self.error(f"two columns are named {twice[0]!r}; is the header missing?")
 
@@ -66,7 +70,7 @@ class Table:
 
     def labels(self, column: int) -> list[str]:
         """A column of names, none of which is missing or looks like another."""
-        labels, name = [row[column].strip() for row in self.rows], self.header[column]
+        labels, name = [_name(row[column]) for row in self.rows], self.header[column]
         for line, label in zip(self.lines, labels, strict=True):
             if label.casefold() in MISSING:
                 raise self.error(f"line {line} has a missing value, {label!r}, in column {name!r}")
@@ -87,12 +91,16 @@ class Table:
         if not np.isfinite(values).all():
             k, j = np.argwhere(~np.isfinite(values))[0]
             text, name = self.rows[k][columns[j]], self.header[columns[j]]
-            hint = "; write decimals with a point" * bool(re.search(r"\d,\d", text))
+            hint = "; write numbers with a point and no comma" * bool(re.search(r"\d,\d", text))
             raise self.error(
                 f"line {self.lines[k]} has {text!r} in column {name!r}, which is not a finite "
                 f"number{hint}"
             )
         return values
+
+
+def _name(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
 
 
 def _number(text: str) -> float:
