@@ -1,12 +1,14 @@
 """Cox's partial likelihood as a cone program."""
 
+from typing import Any
+
 import cvxpy as cp
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from formulations.losses import Rows
-from formulations.program import Floats
+from formulations.program import Floats, sums_by
 
 # Efron's rule has a term for each unit of weight on an event, and more would exhaust the memory.
 MOST_TERMS = 20_000_000
@@ -46,7 +48,7 @@ def cox_loss(
     last = np.searchsorted(event_times, times, side="right") - 1  # Where each row is at risk.
     scores, given = scores + rows.offset[:, 0], rows.given_weights
     logs = scores + np.log(rows.weights)
-    time, fractions, factors = tie_terms(np.bincount(last[happened], given[happened]), ties)
+    time, fractions, factors = tie_terms(sums_by(last[happened], given[happened]), ties)
 
     def sums(members: NDArray[np.bool_], units: cp.Expression) -> cp.Expression | Floats:
         """For each time, the sum over these rows that are last at risk then, in its own unit."""
@@ -62,7 +64,7 @@ def cox_loss(
         return cp.hstack([cp.exp(log_sets[1:] - units[:-1]), np.zeros(1)])
 
     log_sets = cp.Variable(len(event_times))  # Above log(A + B).
-    constraints = [sums(np.ones_like(happened), log_sets) + later(log_sets) <= 1]
+    constraints: list[Any] = [sums(np.ones_like(happened), log_sets) + later(log_sets) <= 1]
     total = factors[fractions == 1] @ log_sets
     # The other terms are mixtures f (A + B) + (1 - f) B, each with a factor of one.
     k, f = time[fractions < 1], fractions[fractions < 1]

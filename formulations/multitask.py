@@ -84,7 +84,7 @@ def metag(
     check_non_negative(alpha=alpha, l2=l2, intercept_l2=intercept_l2, feature_alpha=feature_alpha)
     if n_levels < 1 or not level_ratio > 0:
         raise ValueError("n_levels and level_ratio must be positive.")
-    rows = task_rows(
+    rows = _task_rows(
         X,
         y,
         tasks,
@@ -135,7 +135,7 @@ def metag(
         scaled = W[:, columns] @ sparse.diags_array(1 / (sizes * np.sqrt(m)))
         cost += feature_weight * f.cost
         constraints += [cp.norm(scaled, axis=0) <= r, *f.constraints]
-    return Program(cost, constraints, task_expressions(rows, components, b), rows.unit)
+    return Program(cost, constraints, _expressions(rows, components, b), rows.unit)
 
 
 def _settle_infinite_intercepts(rows: Rows) -> Rows:
@@ -191,7 +191,7 @@ def _level(
     return cp.reshape(sparse.hstack(moves) @ u, (m, d), order="C"), sparse.hstack(designs) @ u
 
 
-def task_rows(
+def _task_rows(
     X: ArrayLike,
     y: ArrayLike,
     tasks: ArrayLike,
@@ -218,17 +218,7 @@ def task_rows(
     )
 
 
-def task_loss(rows: Rows, W: cp.Expression, b: cp.Expression) -> cp.Expression:
-    """The mean over tasks of each task's mean loss, for a row of W and an entry of b each."""
-    row, column = rows.X.nonzero()
-    block_diagonal = sparse.csr_array(
-        (rows.X[row, column], (row, rows.task[row] * W.shape[1] + column)), (len(rows.X), W.size)
-    )
-    scores = block_diagonal @ cp.vec(W, order="C") + b[rows.task]
-    return rows.loss(cp.multiply(rows.weights > 0, scores)[:, None])
-
-
-def task_expressions(
+def _expressions(
     rows: Rows, components: Sequence[cp.Expression], b: cp.Expression
 ) -> dict[str, cp.Expression]:
     """Coefficients, intercepts and components in the data's units."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import linalg
 from scipy.special import expit
 
 from formulations.basis import are_real
@@ -38,7 +39,7 @@ def pooled_score(
 
     def slope_along(step: Floats, length: float) -> float:
         slopes = _derivatives(rows, A @ (moved := u - length * step))[0]
-        return -(rows.weights * slopes) @ (A @ step) - (R @ moved) @ (R @ step)
+        return -float((rows.weights * slopes) @ (A @ step) + (R @ moved) @ (R @ step))
 
     for _ in range(MOST_NEWTON_STEPS):
         slopes, variances = _derivatives(rows, A @ u)
@@ -47,6 +48,8 @@ def pooled_score(
         residuals = np.r_[rows.weights * slopes / roots, R @ u]
         step = np.linalg.lstsq(np.r_[roots[:, None] * A, R], residuals)[0]
         if (move := np.abs(A @ step).max()) <= SETTLED:
+            if rows.kind == "huber":
+                _check_unique(np.r_[A[abs(A @ u - rows.y[:, 0]) < rows.threshold], R])
             return rows.score_unit * (u - step)[-1] + rows.y_means.item()
         short, long = 0.0, 1 / max(1, move)  # Over a longer move the curvature is no guide.
         for _ in range(BISECTIONS if slope_along(step, long) > 0 else 0):
@@ -56,11 +59,20 @@ def pooled_score(
     raise OracleError("One model of all tasks has no best fit, so intercept_l2 has no centre.")
 
 
+def _check_unique(curved: Floats) -> None:
+    """Refuse an intercept that can move along a flat, as the median of an even count can."""
+    if np.abs(linalg.null_space(curved)[-1]).max(initial=0) > SETTLED:
+        raise OracleError(
+            "One model of all tasks has many best fits, so intercept_l2 has no single centre. Too "
+            "few rows lie within Huber's threshold: raise it, or set intercept_l2=0."
+        )
+
+
 def _design(rows: Rows, ridge: float) -> tuple[Floats, Floats]:
     """Scores A @ u and a ridge term ||R @ u||^2 / 2, for variables u of size one."""
     X, centres, roots = rows.precise_X, rows.centres, np.sqrt(rows.weights)[:, None]
     if ridge > 0 and X.shape[1] > len(X):  # The optimum lies in the span of the rows.
-        X, centres = np.linalg.qr(rows.X.T, mode="r").T, np.zeros(len(X))
+        X, centres = np.linalg.qr(rows.X.T).R.T, np.zeros(len(X))
     sizes = np.hypot(np.linalg.norm(roots * X.astype(float), axis=0), ridge)
     scales = 1 / np.where(sizes > 0, sizes, 1.0)
     stacked = roots * X.astype(float) * scales

@@ -179,6 +179,11 @@ def check_non_negative(**arguments: ArrayLike) -> None:
             raise ValueError(f"{name} must not be negative or NaN.")
 
 
+def sums_by(labels: NDArray[np.intp], values: Floats) -> Floats:
+    """The sum of the values that have each label, from 0 to the largest."""
+    return np.bincount(labels, values).astype(float)
+
+
 def size_of(values: ArrayLike) -> float:
     """The root mean square of the non-zero entries, or one if there are none."""
     magnitudes = np.abs(np.asarray(values, dtype=float))

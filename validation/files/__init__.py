@@ -74,7 +74,8 @@ def _verify(arguments: argparse.Namespace) -> Report:
     delimiter = "\t" if arguments.delimiter == "tab" else arguments.delimiter
     table, coef = Table(arguments.table, delimiter), Table(arguments.coef, delimiter)
     data, classes = read_data(table, arguments)
-    names, options = data.feature_names, {}
+    names = data.feature_names
+    options: dict[str, Any] = {}
     tasks = None if data.tasks is None else sorted(set(data.tasks))
     if arguments.covariates:
         options["covariates"] = table.find("its features", names, arguments.covariates, spare=True)

@@ -48,7 +48,7 @@ def read_data(table: Table, arguments: argparse.Namespace) -> tuple[Data, list[s
         check_event_name(arguments.event)
         if not np.isin(events := numbers("event"), (0, 1)).all() or not events.any():
             raise table.error(f"column {arguments.event!r} must be 1 at an event, and else 0")
-        y = np.rec.fromarrays([events > 0, y], names="event,time")
+        y = np.rec.fromarrays([events > 0, y], dtype=[("event", bool), ("time", float)])
     if (weights := numbers("weights")) is not None and (weights.min() < 0 or not weights.any()):
         raise table.error(f"the weights in column {arguments.weights!r} are negative or all zero")
     tasks = table.labels(at["tasks"]) if "tasks" in at else None

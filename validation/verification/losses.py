@@ -10,7 +10,7 @@ from scipy.special import expit, logsumexp, softmax, xlogy
 
 from formulations.cox import tie_terms
 from formulations.losses import OF_RESIDUALS
-from formulations.program import Floats, size_of
+from formulations.program import Floats, size_of, sums_by
 
 # A change of the scores, beside their unit, over which a gradient is linear to about six digits.
 NUDGE = 1e-6
@@ -175,7 +175,7 @@ class CoxLoss(Loss):
     @cached_property
     def _tied(self) -> Floats:
         happened = self.y[:, 0] > 0
-        return np.bincount(self._last[happened], self.given_weights[happened])
+        return sums_by(self._last[happened], self.given_weights[happened])
 
     @cached_property
     def _terms(self) -> tuple[NDArray[np.intp], Floats, Floats]:

@@ -8,7 +8,7 @@ import numpy as np
 from formulations.losses import OF_RESIDUALS
 from formulations.modelling import task_matrix, task_pairs
 from formulations.names import column_names
-from formulations.program import finite_array
+from formulations.program import finite_array, sums_by
 from validation.verification import kinds
 from validation.verification.answers import arrange
 from validation.verification.columns import Columns
@@ -37,10 +37,10 @@ def verify_metag(model: Any, data: Data, answer: Answer, standard: Standard) -> 
     used, rows = np.unique(table.rows, return_inverse=True)
     name, threshold = kinds.loss_of(model)
     # Each task has the same share, and the squared loss has no half.
-    weights = table.weights / np.bincount(table.task, table.weights)[table.task]
+    weights = table.weights / sums_by(table.task, table.weights)[table.task]
     weights *= (2 if name in OF_RESIDUALS else 1) / m
     problem = TaskStatement(
-        columns=Columns(table.table[used], np.bincount(rows, table.weights), model.fit_intercept),
+        columns=Columns(table.table[used], sums_by(rows, table.weights), model.fit_intercept),
         loss=Loss(name, table.y[:, None], weights, table.offset, threshold),
         fit_intercept=model.fit_intercept,
         feature_names=names if labels or data.names else list(range(len(names))),
@@ -62,7 +62,7 @@ def verify_metag(model: Any, data: Data, answer: Answer, standard: Standard) -> 
         checks.append(check_groups(answer.components_, answer.groups_))
     if answer.paths_ is not None and settings.feature_alpha:
         demand = problem.demand(answer.coef_)
-        paths = [(layout.columns[list(nodes)], weight) for nodes, weight in answer.paths_]
+        paths = [(layout.columns[list(nodes)].tolist(), weight) for nodes, weight in answer.paths_]
         value = from_above(problem.network, demand)
         checks.append(check_paths(problem.network, demand, paths, value, standard.tol, names))
     report = decide(problem, answer, standard)

@@ -172,7 +172,7 @@ class PathStatement(Statement):
         y: Any = loss.y
         if isinstance(loss, CoxLoss):
             model = fastpath.PathCodingCox(ties=loss.ties, **options)
-            y = np.rec.fromarrays([y[:, 0] > 0, y[:, 1]], names="event,time")
+            y = np.rec.fromarrays([y[:, 0] > 0, y[:, 1]], dtype=[("event", bool), ("time", float)])
         elif loss.name in ("logistic", "multinomial"):
             model = fastpath.PathCodingClassifier(fit_intercept=self.fit_intercept, **options)
             y = y.argmax(axis=1) if loss.name == "multinomial" else y[:, 0]

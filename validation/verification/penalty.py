@@ -59,7 +59,7 @@ def from_below(network: Network, demand: Floats) -> float:
         return 0.0
     prices = network.prices[priced]
     step = SMALL_STEP * (demand[priced] @ prices) / (prices @ prices)
-    k = priced * np.maximum(demand - fast_penalty(network).prox(demand, step), 0)
+    k = np.where(priced, np.maximum(demand - fast_penalty(network).prox(demand, step), 0), 0.0)
     return float(k @ demand / network.dual_norm(k)) if k.any() else 0.0
 
 
@@ -69,6 +69,6 @@ def check_paths(
     """The paths are allowed, cover the demand, and together cost no more than the penalty."""
     flow, cost = network.spend(paths)
     if np.max(demand - flow) > ORACLE_ERROR * demand.max():
-        return Check("paths_", False, f"they do not cover {names[np.argmax(demand - flow)]!r}")
+        return Check("paths_", False, f"they do not cover {names[int(np.argmax(demand - flow))]!r}")
     detail = f"they cover the coefficients for {cost:.8g}, and the penalty is {value:.8g}"
     return Check("paths_", bool(cost <= value or cost <= value * (1 + tol)), detail)

@@ -1,6 +1,7 @@
 """Verifying the proximal operator of a path penalty."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -56,7 +57,7 @@ def verify_prox(
     penalty: fastpath.PathPenalty,
     u: ArrayLike,
     alpha: float,
-    w: ArrayLike,
+    w: Any,
     *,
     positive: bool = False,
     tol: float = 1e-8,

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from formulations.program import Floats
+from formulations.program import Floats, sums_by
 from validation.verification.columns import beyond_rounding, whitening
 from validation.verification.inputs import Answer
 from validation.verification.pairs import SLICE, Pairs
@@ -71,8 +71,8 @@ def _tangent_bound(problem: TaskStatement, point: Tangent, pairs: Pairs, U: Floa
     # Each slope is known to the rounding of the largest.
     sizes = problem.loss.weights * np.abs(slopes / problem.loss.weights).max()
     heights = problem.intercept_l2 / m * point.heights
-    in_intercepts = np.bincount(problem.task, slopes) + heights
-    terms = np.bincount(problem.task, sizes) + np.abs(heights)
+    in_intercepts = sums_by(problem.task, slopes) + heights
+    terms = sums_by(problem.task, sizes) + np.abs(heights)
     if problem.fit_intercept and beyond_rounding(in_intercepts, terms).any():
         return 0.0
 
@@ -122,7 +122,7 @@ def _flows_within(
     route, route_idle = fused.router(), fused.router(leak) if idle.any() else None
     if problem.feature_alpha:  # V is along W, and flows within groups do not change that part.
         units = W / np.where(idle, 1.0, np.linalg.norm(W, axis=0))
-        V = np.where(idle, supplies, units * np.vecdot(supplies, units, axis=0))
+        V = np.where(idle, supplies, units * np.sum(supplies * units, axis=0))
     known, best, least, stale_rounds = V, U, np.inf, 0
 
     for _ in range(MOST_ROUNDS):
@@ -172,20 +172,20 @@ def _minimise(
     nudge, anchor = loss.nudge(point.z), problem.intercept_l2 / m
     bends = np.maximum(loss.gradient(point.z + nudge) - loss.gradient(point.z), 0)[:, 0] / nudge
     # The best intercept for any coefficients follows from the mean row, weighted by curvature.
-    masses = np.bincount(task, bends) + anchor
+    masses = sums_by(task, bends) + anchor
     masses = np.where((masses > 0) & problem.fit_intercept, masses, np.inf)
     means = problem.task_sums(bends, X) / masses[:, None]
     solvers = [] if groups is None else list(_group_solvers(problem, groups, bends, means))
 
     best, least = point, np.inf
     for _ in range(MOST_NEWTON_STEPS):
-        slopes = np.bincount(task, loss.gradient(point.z)[:, 0]) + anchor * point.heights
+        slopes = sums_by(task, loss.gradient(point.z)[:, 0]) + anchor * point.heights
         residuals = problem.gradient(point.z, point.W) + between
         residuals -= slopes[:, None] * means / problem.scales
         steps = np.zeros_like(point.W)
         for members, solve in solvers:
             steps[members] = solve(residuals[members].sum(axis=0))
-        if not (decrement := np.sum(steps * residuals) + slopes @ (slopes / masses)) < least:
+        if not (decrement := float(np.sum(steps * residuals) + slopes @ (slopes / masses))) < least:
             break
         best, least, steps = point, decrement, steps / problem.scales
         rises = slopes / masses - np.vecdot(means, steps)

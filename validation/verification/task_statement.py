@@ -115,7 +115,7 @@ class TaskStatement(Statement):
         total = self.smooth(*self.errors(answer), W)
         levels, lambdas = answer.components_, self.alpha * self.level_factors
         if levels is None:
-            levels, lambdas = [W], [self.least_lambda]
+            levels, lambdas = [W], lambdas.min(keepdims=True)
         for level, weight in zip(levels, lambdas, strict=True):
             total += weight * self.pairs.penalty(level, self.scales)
         if self.feature_alpha:

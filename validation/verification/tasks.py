@@ -97,8 +97,8 @@ def _with_indicators(X: Any, positions: NDArray[np.intp]) -> Floats:
             columns.append(read_numbers(X, np.array([position])))
         else:
             present = set(values)
-            levels = np.array([level for level in levels if level in present], dtype=object)
-            columns.append(values[:, None] == levels[1:])
+            used = np.array([level for level in levels if level in present], dtype=object)
+            columns.append(values[:, None] == used[1:])
     return finite_array("X", np.hstack(columns), (None, None))
 
 
