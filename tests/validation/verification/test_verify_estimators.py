@@ -1,5 +1,8 @@
 """`verify` accepts right answers, rejects slightly wrong ones, and knows its limits."""
 
+import zipfile
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +14,9 @@ import formulations
 from fastpath import DAG, MeTaGRegressor, PathCodingRegressor, PathPenalty
 from validation import verify, verify_coef, verify_prox
 from validation.catalogue import MeTaG, PathFit, Prox, TaskTree
+from validation.verification import kinds
+
+from ...stored.samples import samples
 
 
 def failed(report):
@@ -156,3 +162,18 @@ def test_bad_arguments_are_named():
         verify_coef(model, **data, coef=model.coef_)
     with pytest.raises(ValueError, match="coef has shape"):
         verify_coef(model, **data, coef=model.coef_.T, intercept=model.intercept_)
+
+
+@pytest.mark.parametrize(
+    "archive", sorted(Path(__file__).parents[2].glob("stored/*.zip")), ids=lambda path: path.stem
+)
+def test_stored_models_are_checked_against_the_problem_that_they_solved(archive, tmp_path):
+    zipfile.ZipFile(archive).extractall(tmp_path)
+    known, n_checked = samples(), 0
+    for file in tmp_path.glob("*.fastpath"):
+        sample = known.get(file.stem)
+        if sample and sample.X is not None and kinds.is_convex(model := fastpath.load(file)):
+            data = {k: v for k, v in (sample.labels | sample.fit_only).items() if k != "groups"}
+            assert verify(model, sample.X, sample.y, **data, evidence="bound").ok, file.stem
+            n_checked += 1
+    assert n_checked > 5

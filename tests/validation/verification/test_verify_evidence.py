@@ -7,7 +7,7 @@ from scipy import sparse
 import formulations
 from fastpath import DAG, MeTaGRegressor, PathCodingRegressor, PathPenalty
 from validation import verify, verify_coef, verify_prox
-from validation.catalogue import MeTaG, PathFit, Prox
+from validation.catalogue import Joint, MeTaG, PathFit, Prox
 from validation.catalogue.ingredients import COSTS
 from validation.verification.inputs import Answer
 from validation.verification.path_statement import PathStatement
@@ -24,6 +24,7 @@ RECIPES = [
     MeTaG(n_tasks=5, strength=0.8, task_graph="ring", intercept_l2=0.1),
     MeTaG(n_tasks=5, loss="poisson", counts=5.0, task_graph="disconnected", standardize=True),
     MeTaG(n_tasks=5, loss="logistic", l2=0.01, fit_intercept=False),
+    Joint(n_tasks=5, strength=1.0, feature_strength=0.5),
 ]
 
 
@@ -93,7 +94,7 @@ def test_path_coding_beyond_the_oracle():
 
 @pytest.mark.usefixtures("no_oracle")
 def test_metag_beyond_the_oracle():
-    case = MeTaG(n_tasks=130, n_features=50, rows=(10, 10), strength=0.9).build()
+    case = MeTaG(n_tasks=31, n_features=200, rows=(10, 10), strength=0.9).build()
     model = case.solve()
     assert verify_coef(model, **case.data, coef=model.coef_, intercept=model.intercept_).ok
     model.dual_gap_, model.alpha = 0.0, 0.9 * model.alpha
