@@ -62,7 +62,7 @@ def _metag() -> None:
 
 def _task_tree() -> None:
     X, y, tasks = _tasks(20, 3)
-    TaskTreeRegressor().fit(X, y, tasks)
+    TaskTreeRegressor(3).fit(X, y, tasks)
     TaskTreeClassifier().fit(X, y > 0, tasks)
 
 

@@ -33,17 +33,14 @@ def condition(
     state: TaskTreeState, panel: Panel, means: Floats, prior: Floats, known: Ints | None
 ) -> Conditioned:
     """Fit tasks whose models are N(means, prior): those at `known` in the tree, or new ones."""
-    noise, strength = (
-        _noise_before(state, known) * np.ones(len(means)),
-        state.noise_strength + _rows_before(state, known),
-    )
+    noise, n_rows = _before(state, known)
+    noise, strength = noise * np.ones(len(means)), state.noise_strength + n_rows
     expected, fitted, duals, eye = noise, panel, np.zeros_like(means), np.eye(means.shape[1])
 
     def costs(duals: Floats) -> Floats:
         moves = times(prior, duals)
-        return (
-            fitted.task_losses(fitted.scores(means + moves)) / noise + np.vecdot(duals, moves) / 2
-        )
+        losses = fitted.task_losses(fitted.scores(means + moves))
+        return losses / noise + np.vecdot(duals, moves) / 2
 
     def expansion(duals: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the rows at unit noise, their covariance, and the duals that fit them."""
@@ -55,14 +52,11 @@ def condition(
 
     def direction(duals: Floats) -> Direction[Floats]:
         step = expansion(duals)[2] - duals
-        return Direction(
-            lambda length: duals + length * step, float(np.vdot(step, times(prior, step)))
-        )
+        decrement = float(np.vdot(step, times(prior, step)))
+        return Direction(lambda length: duals + length * step, decrement)
 
     for remaining in range(ROUNDS - 1, -1, -1):
-        duals = damped_newton(
-            duals, lambda own: costs(own).sum(), direction, precision=PRECISION
-        ).point
+        duals, _ = damped_newton(duals, lambda a: costs(a).sum(), direction, precision=PRECISION)
         rows, total, _ = expansion(duals)
         gain = np.linalg.solve(total, rows @ prior).mT
         transfer = eye - gain @ rows
@@ -72,14 +66,9 @@ def condition(
         if remaining and panel.loss.is_quadratic:
             noise = (strength * expected + 2 * panel.task_losses(scores)) / (strength + freedom)
         elif state.is_averaged and not panel.loss.is_quadratic:
-            fitted = (
-                panel.averaged(scores, np.sqrt(panel.variances(covariances)))
-                if remaining
-                else panel
-            )
-    surprise = (panel.counts + strength) * np.log(noise / expected) + strength * (
-        expected / noise - 1
-    )
+            fitted = panel.averaged(scores, panel.variances(covariances)) if remaining else panel
+    ratios = noise / expected
+    surprise = (panel.counts + strength) * np.log(ratios) + strength * (1 / ratios - 1)
     log_evidence = -costs(duals) - (np.linalg.slogdet(total).logabsdet + surprise) / 2
     return Conditioned(log_evidence, models, duals, covariances, transfer, noise, freedom)
 
@@ -91,23 +80,19 @@ def outlier_variances(
 
     The rows that a task had before, which agreed with its slopes, limit how far these can go.
     """
-    varying, noise = state.units.layout.varying, _noise_before(state, known)
+    varying, (noise, n_rows) = state.units.layout.varying, _before(state, known)
     curvature = panel.data.task_sums(panel.curvatures(panel.scores(means))[0, 0]) / panel.counts
     size = np.square(means[:, varying]).sum(axis=1) / max(varying.sum(), 1) + noise
     wanted = OUTLIER_SIZES[:, None] * size
-    options = wanted / (1 + wanted * _rows_before(state, known) * curvature / noise)
+    options = wanted / (1 + wanted * n_rows * curvature / noise)
     options = options[..., None, None] * np.diag(varying)
-    odds = np.array(
-        [condition(state, panel, means, prior + own, known).log_evidence for own in options]
-    )
+    odds = np.array([condition(state, panel, means, prior + own, known)[0] for own in options])
     odds[1:] -= np.log(len(state.tasks_) * (len(options) - 1))
     return options[odds.argmax(axis=0), np.arange(len(means))]
 
 
-def _noise_before(state: TaskTreeState, known: Ints | None) -> Floats:
-    noise = state.noise_variances_
-    return np.exp(np.log(noise).mean(keepdims=True)) if known is None else noise[known]
-
-
-def _rows_before(state: TaskTreeState, known: Ints | None) -> Floats | float:
-    return 0.0 if known is None else state.noise_freedom[known]
+def _before(state: TaskTreeState, known: Ints | None) -> tuple[Floats, Floats | float]:
+    """Return these tasks' noise, and the rows behind it. A new task has the typical one."""
+    if known is None:
+        return np.exp(np.log(state.noise_variances_).mean(keepdims=True)), 0.0
+    return state.noise_variances_[known], state.noise_freedom[known]

@@ -19,13 +19,13 @@ from fastpath._shared.multitask import UNSEEN_TASKS
 from fastpath._shared.parallel import parallel_map
 from fastpath._shared.selection.folds import Fold, Samples, make_folds
 from fastpath._tasktree import report
-from fastpath._tasktree.certificate import solve
 from fastpath._tasktree.fitted import FittedTaskTree, as_copies
 from fastpath._tasktree.inference.shape import enrich
 from fastpath._tasktree.inference.variances import Tuned
 from fastpath._tasktree.known_groups import distinct_levels, read_hierarchy
 from fastpath._tasktree.learn import Draft, first_draft, settle
-from fastpath._tasktree.refit import TreeProblem
+from fastpath._tasktree.panel import Panel
+from fastpath._tasktree.refit import TreeProblem, solve
 from fastpath._tasktree.residuals import widening
 from fastpath._tasktree.search.held_out import fold_losses, membership, stability, supported_depth
 from fastpath._tasktree.search.moves import Search
@@ -59,10 +59,8 @@ class TaskTree(FittedTaskTree):
         given = read_tasks(X, y, tasks, weights, task_column=self.task_column, **reading)
         if groups is not None and given.entry_folds is None:
             encode_labels("groups", groups, given.table.shape[0])  # Even if no fold is needed.
-        shifts, draft = (
-            _class_shifts(given, class_weight),
-            self._first_draft(given, reading.get("loss")),
-        )
+        shifts = _class_shifts(given, class_weight)
+        draft = self._first_draft(given, reading.get("loss"))
         search = Search(draft.tuned.posterior.likelihood, draft.rules)
         cloud = enrich(draft.tuned, draft.rules)
         found, folds = self._search(search, cloud), []
@@ -112,7 +110,9 @@ class TaskTree(FittedTaskTree):
             raise ValueError("X has no features, so there is nothing to fit without fit_intercept.")
         units = standard_units(data, self._common(given), bool(self.fit_intercept), n_outputs)
         loss = loss or (Logistic() if n_outputs == 1 else Multinomial())
-        return first_draft(data, loss, units, self._first_levels(given), self.n_levels == 1)
+        return first_draft(
+            Panel.of(data, loss, units), self._first_levels(given), self.n_levels == 1
+        )
 
     def _common(self, given: TaskInput) -> Bools:
         """Mark the features that come from the columns in `common_features`."""
@@ -141,9 +141,7 @@ class TaskTree(FittedTaskTree):
             found = search.climb(first)
             return found if self.n_levels is None else search.resize(found, self.n_levels)
         if self.n_levels not in (None, 1):
-            raise ValueError(
-                f"n_levels={self.n_levels} needs a feature that is not common to all tasks."
-            )
+            raise ValueError(f"n_levels={self.n_levels} needs a feature that may vary by task.")
         return first
 
     def _check(
@@ -156,9 +154,9 @@ class TaskTree(FittedTaskTree):
         for level in range(depth, 0, -1):
             priors.insert(0, priors[0].without(level))
         score = partial(fold_losses, first.panel, found.posterior.models, priors)
-        losses = list(
-            parallel_map(score, folds, n_jobs=self.n_jobs, verbose=self.verbose, label="Folds")
-        )
+        losses = [
+            *parallel_map(score, folds, n_jobs=self.n_jobs, verbose=self.verbose, label="Folds")
+        ]
         kept = supported_depth(losses, shared_rows=shared_rows)
         if kept < depth and is_learned and self.n_levels is None:
             found = search.tune(priors[kept])
@@ -172,10 +170,10 @@ class TaskTree(FittedTaskTree):
         *by_group, by_task = np.split(covariances, posterior.starts[1:-1])
         problem = TreeProblem(panel, posterior, np.zeros(len(prior.loadings)))
         if not panel.loss.is_quadratic:  # A joint mode would bias the root, so it is held.
-            spreads = np.sqrt(panel.variances(by_task))
-            problem = TreeProblem(panel, posterior.held(), posterior.nodes.means[0], spreads)
+            root = posterior.nodes.means[0]
+            problem = TreeProblem(panel, posterior.held(), root, panel.variances(by_task))
         solution = solve(problem, tol, max_iter)
-        solution.warn_if_short(type(self).__name__, tol, given.schema.coef_names_)
+        solution.warn_if_short(type(self).__name__, tol, list(given.schema.coef_names_))
 
         fields = report.prior_fields(draft, problem.tree, problem.root)
         # The rows of a Dask frame are stand-ins, whose residuals say nothing.
@@ -185,7 +183,7 @@ class TaskTree(FittedTaskTree):
         unit = fields["noise_variance_"] / fields["total_weight_"]
         return {
             **fields,
-            **model_fields(panel.units, prior.n_levels, *solution.detail, wide),
+            **model_fields(panel.units, prior.n_levels, solution.detail, wide),
             **report.unseen_fields(draft, by_task),
             "task_covariances": by_task,
             "group_covariances": np.array([own.mean(axis=0) for own in by_group]),

@@ -19,22 +19,24 @@ from fastpath._tasktree.state import TaskTreeState
 class TaskTreeRegressor(TaskTree, MultiTaskRegressor[TaskTreeState]):
     """Regression for many tasks: a mixed model, with nested groups of tasks learned from the data.
 
-    Given the groups and the variances, it minimises::
+    Row r has the weight s_r and belongs to task i. Given the groups and variances, it minimises::
 
         (sum_r s_r * loss(y_r, x_r @ w_i + b_i) / noise_variances_[i] + sum_hg |z[h, g]|^2 / 2)
-        * noise_variance_ / sum_r s_r
+        * noise_variance_ / total_weight_
 
-    where row r has the weight s_r and belongs to task i. Group g of level h has the component
-    `z[h, g] @ prior_factors_[h]`: a height and then slopes. A task's components add up to its
-    height `b_i + feature_offset_ @ w_i` and its slopes `w_i`. The root's height is free, and a
-    task's own slopes are divided by the square root of its `penalty_factors_`. The groups and the
-    variances are chosen by marginal likelihood, and the groups are checked on held-out rows.
+    Group g of level h has the component `z[h, g] @ prior_factors_[h]`: a height and then slopes.
+    `prior_mean_` and a task's components add up to its height `b_i + feature_offset_ @ w_i` and its
+    slopes `w_i`. Its own slopes are divided by the square root of its `penalty_factors_`. The
+    groups and the variances are chosen by marginal likelihood.
+
+    A predicted count is the mean over what is not known of the task, and so a little more than
+    `exp(x @ w_i + b_i)`. The loss is that of such predictions, and the root stays at its mean.
 
     Parameters
     ----------
     n_levels : int, optional
         The number of levels, counting the root and any level of single tasks. By default the data
-        choose it. 1 is one set of slopes for all tasks.
+        choose it. 1 is the random-intercept model: one set of slopes, and one noise variance.
     loss : {"squared", "poisson"}, default="squared"
         Half the squared residual, or half the Poisson deviance of `exp(score + offset)`.
     hierarchy : dict or array-like, optional
@@ -47,10 +49,9 @@ class TaskTreeRegressor(TaskTree, MultiTaskRegressor[TaskTreeState]):
     fit_intercept : bool, default=True
         Give each task an intercept, shrunk towards its group's. Groups are sought among the slopes.
     cv : int, splitter, iterable or None, default=5
-        If groups are found, the search is repeated on each fold's training rows, and the fold's
-        other rows can refute the finer levels. The folds also make the two halves behind
-        `stability_`. A count is stratified by task and class. A splitter, or a count with
-        `groups`, is scored even if no groups are found. None skips all this.
+        If groups are found, each fold's training rows are fitted with the tree cut to each depth,
+        and its other rows can refute the finer levels. The folds also make the halves behind
+        `stability_`. A splitter, or a count with `groups`, is scored even if no groups are found.
     tol : float, default=1e-6
         The final fit stops when `dual_gap_ <= tol * objective_`.
     max_iter : int, default=100
@@ -58,7 +59,8 @@ class TaskTreeRegressor(TaskTree, MultiTaskRegressor[TaskTreeState]):
     task_column : str or int, optional
         The column of X that holds the task labels, in place of the `tasks` argument.
     unseen_tasks : {"error", "common"}, default="error"
-        Whether to refuse a task that `fit` did not see, or predict it as a typical task.
+        Whether to refuse a task that `fit` did not see, or to predict it from its declared
+        parent in `hierarchy`, or else as a typical task.
     random_state : int, RandomState or None, default=0
         Shuffles the folds. Nothing else is random.
     n_jobs : int, optional
@@ -89,7 +91,7 @@ class TaskTreeRegressor(TaskTree, MultiTaskRegressor[TaskTreeState]):
         The probability that the task belongs to its group, given where the other tasks are.
     stability_ : ndarray of shape (n_levels_, n_tasks)
         How well the task's group recurs: its Jaccard index with the closest group that a half of
-        the rows finds alone, in the worse of two halves. NaN for learned groups if `cv=None`.
+        the rows gives alone, in the worse of two halves. NaN for learned groups if `cv=None`.
     linkage_ : ndarray of shape (n_tasks - 1, 4)
         The tree, for `scipy.cluster.hierarchy`. A level's height is the root mean square of the
         components finer than it.
@@ -99,19 +101,18 @@ class TaskTreeRegressor(TaskTree, MultiTaskRegressor[TaskTreeState]):
     noise_variances_ : ndarray of shape (n_tasks,)
         For counts, the variance over the mean; all are 1 unless the counts are overdispersed.
     noise_variance_ : float
-        Their harmonic mean.
+        The variance of all tasks' residuals together.
+    log_likelihood_ : float
+        At the fixed effects and the variances, with the components integrated out.
+    prior_mean_ : ndarray of shape (1 + n_features,)
     prior_factors_ : ndarray of shape (n_depths, n_factors, 1 + n_features)
         With `F = prior_factors_[h]`, the covariance of a component at that depth is `F.T @ F`.
-    penalties_ : ndarray of shape (n_levels_,)
-        The ridge penalty on `feature_scale_ * components_[h]` that the level's mean variance
-        amounts to.
-    intercept_penalty_ : float
-        The same for the tasks' own heights.
     penalty_factors_ : ndarray of shape (n_tasks,)
         Below 1 for a task that strays further from its group than the others do.
     feature_scale_, feature_offset_ : ndarray of shape (n_features,)
-        The features' standard deviations, or one common scale if the evidence prefers that, and
-        their means.
+        The features' standard deviations and means.
+    total_weight_ : float
+        The sum of the s_r: how many rows the data are worth.
     objective_, dual_gap_ : float
         The objective above, and a bound on its distance from the optimum for this tree.
     n_iter_ : int
@@ -185,12 +186,11 @@ class TaskTreeRegressor(TaskTree, MultiTaskRegressor[TaskTreeState]):
         tasks : array-like of shape (n_samples,), optional
             Each row's task, unless `task_column` is set or y is 2-D.
         sample_weight : array-like of shape (n_samples,), optional
-            A weight of k counts as k copies of the row, so larger weights claim more evidence.
-            Weights that average less than 1 are scaled to average 1.
+            Whole weights are that many copies of each row. Others count only by their ratios.
         groups : array-like of shape (n_samples,), optional
             Rows with one label stay together in the folds of `cv`.
         offset : array-like of shape (n_samples,), optional
-            For counts, the logarithm of each row's exposure.
+            Added to the score. For counts, the logarithm of each row's exposure.
 
         Returns
         -------
@@ -241,8 +241,8 @@ class TaskTreeRegressor(TaskTree, MultiTaskRegressor[TaskTreeState]):
     ) -> Floats:
         """Return an interval for a new observation at each row.
 
-        It allows for the task's noise and the doubt about its coefficients. For an unseen task, it
-        allows for how much tasks differ. The groups and the variances are taken as known.
+        It allows for the task's noise, the doubt about its coefficients, and any plain correlation
+        between neighbouring rows. For an unseen task, it allows for how much tasks differ.
 
         Parameters
         ----------
@@ -268,15 +268,16 @@ class TaskTreeClassifier(TaskTree, MultiTaskClassifier[TaskTreeState]):
         loss = -log(the probability of the row's class)
 
     Two classes have one score, the log odds of the later label. More have a score each, which sum
-    to zero, and a softmax. A task need not have every class. The folds of `cv` also set a common
-    factor on the variances.
+    to zero, and a softmax. A task need not have every class. Predicted probabilities are means over
+    what is not known of the task, as the regressor's counts are.
 
     Parameters
     ----------
     n_levels, hierarchy, common_features, fit_intercept, cv, tol, max_iter
         As for `TaskTreeRegressor`.
     class_weight : dict or "balanced", optional
-        Multiplies `sample_weight`. "balanced" counts the rows of all tasks together.
+        Multiplies each class's odds in predictions, by adding `class_shifts_` to the scores. The
+        coefficients stay those of the rows as they are. "balanced" counts all tasks together.
     task_column, unseen_tasks, random_state, n_jobs, verbose
         As for `TaskTreeRegressor`.
 
@@ -286,7 +287,7 @@ class TaskTreeClassifier(TaskTree, MultiTaskClassifier[TaskTreeState]):
         The labels; after a fit to a 2-D y, the numbers of its columns. The other attributes are
         those of `TaskTreeRegressor`, with noise variances of 1. With more than two classes, the
         coefficients and intercepts, their components and deviations have an axis of classes after
-        that of the tasks, and `prior_factors_` has one before its last.
+        that of the tasks, and `prior_mean_` and `prior_factors_` have one before their last.
 
     References
     ----------

@@ -21,8 +21,8 @@ from fastpath._shared.multitask import MultiTaskModel
 from fastpath._tasktree import tables
 from fastpath._tasktree.forecast import Forecast, coefficient_bounds
 from fastpath._tasktree.known_groups import known_homes
-from fastpath._tasktree.linkage import linkage_matrix
 from fastpath._tasktree.panel import Panel
+from fastpath._tasktree.partitions import linkage_matrix
 from fastpath._tasktree.placement import with_new_rows, with_new_tasks
 from fastpath._tasktree.state import TaskTreeState
 
@@ -190,9 +190,8 @@ class FittedTaskTree(MultiTaskModel[TaskTreeState]):
         loss = LOSSES[state.loss] if state.class_labels is None else None
         if offset is None:
             read_offset(offset, 0, required=state.has_offset)
-        data, labels = read_more_tasks(
-            state, name, X, y, tasks, sample_weight, loss=loss, offset=offset
-        )
+        reading = {"loss": loss, "offset": offset}
+        data, labels = read_more_tasks(state, name, X, y, tasks, sample_weight, **reading)
         return as_copies(data), labels
 
     def _with_rows(self, data: TaskData, labels: Labels) -> Self:
@@ -209,9 +208,8 @@ class FittedTaskTree(MultiTaskModel[TaskTreeState]):
         return copy.deepcopy(self)._adopt(state)
 
     def _homes(self, newcomers: Labels) -> Ints:
-        return known_homes(
-            self.hierarchy, self._state.tasks_, self._state.groups_by_depth, newcomers
-        )
+        state = self._state
+        return known_homes(self.hierarchy, state.tasks_, state.groups_by_depth, newcomers)
 
     def _locate(self, X: Any, tasks: ArrayLike | None) -> tuple[Features, Ints | None]:
         """Also send an unseen task to the group that `hierarchy` declares for it."""

@@ -58,16 +58,12 @@ class Forecast:
     def __init__(self, state: TaskTreeState, features: Features, codes: Ints | None) -> None:
         self.state, self.features, self.loss = state, features, LOSSES[state.loss]
         m, self.is_wide = len(state.tasks_), codes is None
-        self.codes = (
-            np.broadcast_to(np.arange(m), (features.shape[0], m)) if codes is None else codes
-        )
+        self.codes = np.tile(np.arange(m), (features.shape[0], 1)) if codes is None else codes
         self.tasks = np.where(self.codes < m, self.codes, -1)
         self.coef, self.intercept, self.levels = state.coef_, state.intercept_, None
         if self.tasks.min() < 0:
             self.levels, _, *parts = state.group_models()
-            coef, heights = (
-                own.sum(axis=0)[:, 0 if state.coef_.ndim == 2 else slice(None)] for own in parts
-            )
+            coef, heights = (own.sum(axis=0)[:, state.units.output] for own in parts)
             self.coef = np.concatenate([self.coef, coef, [state.common_coef]])
             intercept = heights - coef @ state.feature_offset_
             self.intercept = np.concatenate([self.intercept, intercept, [state.common_intercept]])
@@ -106,13 +102,10 @@ class Forecast:
         quantiles = special.stdtrit(_noise_freedom(self.state), levels[1])[self.tasks]
         # How much tasks differ is learned from the known ones. Satterthwaite's rule allows for it.
         shares = np.maximum(doubt / (noise + doubt), 1e-3)[self.tasks < 0]
-        quantiles[self.tasks < 0] = special.stdtrit(
-            max(len(self.state.tasks_) - 1, 1) / shares**2, levels[1]
-        )
-        return means[..., None] + self._shaped(quantiles * np.sqrt(noise + doubt))[..., None] * [
-            -1,
-            1,
-        ]
+        freedom = max(len(self.state.tasks_) - 1, 1) / shares**2
+        quantiles[self.tasks < 0] = special.stdtrit(freedom, levels[1])
+        widths = self._shaped(quantiles * np.sqrt(noise + doubt))
+        return np.stack([means - widths, means + widths], axis=-1)
 
     def _shaped(self, values: Floats) -> Floats:
         return values[:, 0] if self.is_wide and self.state.layout != "columns" else values
@@ -134,5 +127,5 @@ class Forecast:
         for rows in row_blocks(len(variances), self.codes[0].size + len(covariances.T)):
             x, codes = state.units.features(self.features[rows]), self.codes[rows]
             positions = np.arange(codes.size) // codes[0].size
-            variances[rows].flat = score_variances(covariances, codes.ravel(), x, positions)
+            variances[rows].flat[:] = score_variances(covariances, codes.ravel(), x, positions)
         return variances

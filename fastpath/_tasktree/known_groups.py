@@ -6,14 +6,8 @@ from typing import Any
 import numpy as np
 
 from fastpath._shared.arrays import Ints
-from fastpath._shared.inputs.labels import (
-    Labels,
-    encode_labels,
-    find_labels,
-    lookalike_hint,
-    objects,
-    show_labels,
-)
+from fastpath._shared.inputs.labels import Labels, encode_labels, find_labels, objects
+from fastpath._shared.inputs.match import Axis, match
 from fastpath._tasktree.partitions import renumber
 
 
@@ -23,12 +17,10 @@ def read_hierarchy(hierarchy: Any, tasks: Labels) -> Ints:
     A label names a group within its parent, so district 1 of two regions is two districts.
     """
     if isinstance(hierarchy, Mapping):
-        # Keys are names even if they are 0, 1, ..., which `match` would take for positions.
-        if (absent := (found := find_labels(tasks, hierarchy)) < 0).any():
-            hint = lookalike_hint(tasks[absent], hierarchy)
-            raise ValueError(
-                f"hierarchy has no entry for the tasks {show_labels(tasks[absent])}.{hint}"
-            )
+        keys = Axis.named("the keys of hierarchy", hierarchy)
+        found = match(
+            Axis.named("the tasks", tasks), keys, "Give each task an entry.", allow_others=True
+        )
         entries = objects(hierarchy.values())[found]
         paths = [tuple(path) if np.ndim(path) else (path,) for path in entries]
         if len(set(map(len, paths))) > 1:

@@ -1,12 +1,10 @@
-"""From rows to a prior: the working units, the groups and their variances."""
+"""From rows to a prior: where its variances start, and how they settle under a link."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from fastpath._shared.arrays import EPSILON, Ints
-from fastpath._shared.inputs.task_data import TaskData
-from fastpath._shared.losses import RowLoss
 from fastpath._tasktree.inference.algebra import times
 from fastpath._tasktree.inference.model import Likelihood, Prior
 from fastpath._tasktree.inference.posterior import Posterior
@@ -14,7 +12,7 @@ from fastpath._tasktree.inference.variances import Rules, Tuned, tune
 from fastpath._tasktree.panel import Panel
 from fastpath._tasktree.quadrature import integrate
 from fastpath._tasktree.refit import TreeProblem
-from fastpath._tasktree.units import AMPLE_ROWS, Units, pulled_apart
+from fastpath._tasktree.units import AMPLE_ROWS
 
 # In nats. A plain model is tuned more finely, since its few variances are what is reported.
 NEGLIGIBLE, NEGLIGIBLE_PER_TASK, PLAIN_NEGLIGIBLE = 0.05, 2e-4, 1e-5
@@ -37,21 +35,11 @@ class Draft(NamedTuple):
     tuned: Tuned
 
 
-def first_draft(data: TaskData, loss: RowLoss, units: Units, groups: Ints, is_plain: bool) -> Draft:
-    """Tune the variances of these levels, in the units that the evidence prefers.
+def first_draft(panel: Panel, groups: Ints, is_plain: bool) -> Draft:
+    """Tune a variance for each column at each of these levels.
 
     A *plain* model has one level, one noise variance, and fixed effects that are not shrunk.
     """
-    best = _draft(Panel.of(data, loss, units, centred=units.has_intercept), groups, is_plain)
-    if (stretched := pulled_apart(data, units, best.panel.rows.data.X)) is not None:
-        apart = _draft(
-            Panel.of(data, loss, stretched, centred=units.has_intercept), groups, is_plain
-        )
-        best = apart if best.rules.has_flat_root else max(best, apart, key=_true_evidence)
-    return best
-
-
-def _draft(panel: Panel, groups: Ints, is_plain: bool) -> Draft:
     if panel.loss.is_quadratic:
         likelihood, prior, least_noise = _start_of_numbers(panel, groups)
         ceiling = CEILING * (prior.noise[0] + prior.variances.sum())
@@ -63,20 +51,15 @@ def _draft(panel: Panel, groups: Ints, is_plain: bool) -> Draft:
     is_flat = bool(n_slopes <= 2 or (is_plain and likelihood.counts.sum() >= AMPLE_ROWS * n_slopes))
     prior.variances[0, heights | is_flat] = ceiling
     precision = np.square(likelihood.design).sum() / likelihood.targets.size / prior.noise[0]
-    negligible = (
-        PLAIN_NEGLIGIBLE if is_plain else NEGLIGIBLE + NEGLIGIBLE_PER_TASK * len(prior.noise)
-    )
-    rules = Rules(
-        1 / max(precision, 1 / ceiling), ceiling, least_noise, is_plain, is_flat, negligible
-    )
-    draft = settle(
-        Draft(panel, rules, tune(likelihood, prior.without(1) if is_plain else prior, rules))
-    )
+    floor = 1 / max(precision, 1 / ceiling)
+    negligible = NEGLIGIBLE + NEGLIGIBLE_PER_TASK * len(prior.noise)
+    if is_plain:
+        prior, negligible = prior.without(1), PLAIN_NEGLIGIBLE
+    rules = Rules(floor, ceiling, float(least_noise), is_plain, is_flat, negligible)
+    draft = settle(Draft(panel, rules, tune(likelihood, prior, rules)))
     if panel.has_counts and not is_plain and (ratio := dispersion(draft.tuned)) > 1:
-        rules, prior = (
-            rules._replace(least_noise=1.0),
-            draft.tuned.prior._replace(noise=ratio * prior.noise),
-        )
+        rules = rules._replace(least_noise=1.0)
+        prior = draft.tuned.prior._replace(noise=ratio * prior.noise)
         draft = settle(Draft(panel, rules, tune(draft.tuned.posterior.likelihood, prior, rules)))
     return draft
 
@@ -104,13 +87,6 @@ def settle(draft: Draft) -> Draft:
     return Draft(panel, rules, tuned)
 
 
-def _true_evidence(draft: Draft) -> float:
-    if draft.panel.loss.is_quadratic:
-        return draft.tuned.log_evidence
-    exact = integrate(draft.panel, draft.tuned.posterior, 1.0, holds_root=False)
-    return draft.tuned.log_evidence + exact.log_ratio
-
-
 def dispersion(tuned: Tuned) -> float:
     """Return the variance of the counts over the model's, or 1 if it is not clearly more."""
     moments = tuned.posterior.moments
@@ -134,11 +110,7 @@ def _start_of_numbers(panel: Panel, groups: Ints) -> tuple[Likelihood, Prior, fl
         least_noise += QUIET_SHARE * own[len(own) // 4]
         noise = max(own.mean(), 2 * least_noise)
     between += noise / counts.mean()
-    return (
-        likelihood,
-        _first_prior(panel, groups, max(within, noise), between, noise),
-        float(least_noise),
-    )
+    return likelihood, _first_prior(panel, groups, max(within, noise), between, noise), least_noise
 
 
 def _first_prior(panel: Panel, groups: Ints, within: float, between: float, noise: float) -> Prior:

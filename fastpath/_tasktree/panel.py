@@ -31,16 +31,15 @@ class Panel:
     base: Floats  # Each output's score under a model of zeros.
 
     @classmethod
-    def of(cls, data: TaskData, loss: RowLoss, units: Units, *, centred: bool) -> Self:
+    def of(cls, data: TaskData, loss: RowLoss, units: Units, *, centred: bool = True) -> Self:
         """Give a loss these entries. Several outputs are the indicators of classes."""
         m, size, n_outputs = data.n_tasks, units.width * len(units.contrasts), units.n_outputs
         what = f"A tree of {m} tasks with {size} coefficients each"
         check_memory(8.0 * MATRICES_PER_TASK * m * size**2, what, "Use fewer features")
-        targets = (
-            data.y[None] if n_outputs == 1 else 1.0 * (np.arange(n_outputs)[:, None] == data.y)
-        )
+        classes = np.arange(n_outputs)[:, None]
+        targets = data.y[None] if n_outputs == 1 else 1.0 * (classes == data.y)
         loss = loss.on(targets, data.weights, data.offset)
-        base = loss.null_scores() if centred else np.zeros(n_outputs)
+        base = loss.null_scores() if centred and units.has_intercept else np.zeros(n_outputs)
         rows = TaskRows(replace(data, X=units.features(data.X)), data.weights, centred=False)
         return cls(data, loss, units, rows, data.entry_tasks, base)
 
@@ -54,17 +53,14 @@ class Panel:
         """Each task's total weight."""
         return self.data.task_sums(self.loss.weights)
 
-    def weighted(self, factors: Floats) -> Self:
+    def weighted(self, factors: Floats | Ints) -> Self:
         """Multiply each entry's weight."""
         return replace(self, loss=replace(self.loss, weights=self.loss.weights * factors))
 
-    def shifted(self, scores: Floats) -> Self:
-        """Add to the offset."""
-        return replace(self, loss=replace(self.loss, offset=self.loss.shifted(scores)))
-
-    def averaged(self, scores: Floats, spreads: Floats) -> Self:
+    def averaged(self, scores: Floats, variances: Floats) -> Self:
         """Let an offset stand for what averaging the predictions does at these scores."""
-        return self.shifted(averaged_scores(self.loss, scores, spreads) - scores)
+        shifts = averaged_scores(self.loss, scores, np.sqrt(variances)) - scores
+        return replace(self, loss=replace(self.loss, offset=self.loss.shifted(shifts)))
 
     def products(self, models: Floats) -> Floats:
         """Return what each task's model adds to the score of each output and entry."""

@@ -12,56 +12,31 @@ from fastpath._tasktree.conditioning import condition, outlier_variances
 from fastpath._tasktree.forecast import stored
 from fastpath._tasktree.inference.algebra import times
 from fastpath._tasktree.panel import Panel
-from fastpath._tasktree.partitions import parents_of, renumber
+from fastpath._tasktree.partitions import renumber
 from fastpath._tasktree.state import TaskTreeState, model_fields
 
 BY_LEVEL = {"groups_", "components_", "intercept_components_", "membership_", "stability_"}
-
-
-def _log_shares(groups: Ints) -> Floats:
-    """Return the prior log probability of each group as a newcomer's home.
-
-    From the root down, a newcomer follows a child in proportion to its tasks, or starts a branch
-    with the weight of one task.
-    """
-    shares, reach = [], np.ones(1)
-    for level, labels in enumerate(groups):
-        sizes = np.bincount(labels)
-        if level:
-            parents = parents_of(labels, groups[level - 1])
-            reach = reach[parents] * sizes / (np.bincount(groups[level - 1])[parents] + 1)
-        shares.append(reach if level == len(groups) - 1 else reach / (sizes + 1))
-    return np.log(np.concatenate(shares))
 
 
 def with_new_tasks(
     state: TaskTreeState, panel: Panel, labels: Labels, declared: Ints
 ) -> TaskTreeState:
     """Put each task in its most probable home, or in its `declared` one, with a branch below it."""
-    units, groups, priors, n = (
-        state.units,
-        state.groups_by_depth,
-        state.prior_covariances,
-        len(labels),
-    )
+    units, groups, priors = state.units, state.groups_by_depth, state.prior_covariances
     levels, relatives, coef, heights = state.group_models()
     shared = np.arange(len(groups))[:, None] <= levels
-    centres, below = (
-        units.from_user(coef.sum(axis=0), heights.sum(axis=0)),
-        np.tensordot(~shared, priors, (0, 0)),
-    )
+    centres, n = units.from_user(coef.sum(axis=0), heights.sum(axis=0)), len(labels)
+    below = np.tensordot(~shared, priors, (0, 0))
     homes = np.arange(len(levels))[:, None].repeat(n, axis=1)
     trials = [condition(state, panel, centres[home], below[home], None)[:2] for home in homes]
     log_odds, means = map(np.array, zip(*trials, strict=True))
-    log_odds += np.where(
-        (declared < 0) | (declared == homes), _log_shares(groups[:-1])[:, None], -np.inf
-    )
+    # A newcomer joins a finest group in proportion to its tasks, or branches off with weight 1.
+    sizes = np.where(levels == levels[-1], np.sum(groups[-2] == groups[-2, relatives, None], 1), 1)
+    log_odds += np.where((declared < 0) | (declared == homes), np.log(sizes)[:, None], -np.inf)
     chances, home = softmax(log_odds, axis=0), log_odds.argmax(axis=0)
     further = outlier_variances(state, panel, centres[home], below[home], None)
-    fit, joined = (
-        condition(state, panel, centres[home], below[home] + further, None),
-        shared[:, home],
-    )
+    fit = condition(state, panel, centres[home], below[home] + further, None)
+    joined = shared[:, home]
 
     covariances = None
     if state.group_covariances is not None:  # Add the doubt about the home, and about its model.
@@ -76,13 +51,10 @@ def with_new_tasks(
     membership = np.einsum("lhn,hn->ln", agrees, chances)
     membership[-1] = 1.0
     state = _with_own_slopes(state) if further.any() else state
-    new = _model_fields(
-        state, coef[:, home] + own_coef, heights[:, home] + own_heights, covariances
-    )
-    new |= {
-        "groups_": np.where(joined, paths[:, home], groups.shape[1] + np.arange(n))[
-            : state.n_levels_
-        ],
+    parts = coef[:, home] + own_coef, heights[:, home] + own_heights
+    branches = np.where(joined, paths[:, home], groups.shape[1] + np.arange(n))
+    new = _model_fields(state, parts, covariances) | {
+        "groups_": branches[: state.n_levels_],
         "membership_": membership[: state.n_levels_],
         "stability_": np.full((state.n_levels_, n), np.nan),
         "penalty_factors_": np.ones(n),
@@ -115,9 +87,8 @@ def with_new_rows(state: TaskTreeState, panel: Panel, tasks: Ints) -> TaskTreeSt
     coef[-1] += coef_change
     heights[-1] += height_change
     state = _with_own_slopes(state) if further.any() else state
-    new = _model_fields(
-        state, coef, heights, fit.covariances + fit.transfer @ fixed @ fit.transfer.mT
-    )
+    covariances = fit.covariances + fit.transfer @ fixed @ fit.transfer.mT
+    new = _model_fields(state, (coef, heights), covariances)
     new |= {
         "noise_variances_": fit.noise,
         "noise_freedom": state.noise_freedom[tasks] + fit.freedom,
@@ -141,13 +112,11 @@ def _with_own_slopes(state: TaskTreeState) -> TaskTreeState:
     )
 
 
-def _model_fields(
-    state: TaskTreeState, coef: Floats, heights: Floats, covariances: Floats | None
-) -> dict[str, Any]:
+def _model_fields(state: TaskTreeState, parts: Any, covariances: Floats | None) -> dict[str, Any]:
     if covariances is None:
-        return model_fields(state.units, state.n_levels_, coef, heights, None)
+        return model_fields(state.units, state.n_levels_, parts, None)
     wide = covariances * state.inflation + state.drift
-    return model_fields(state.units, state.n_levels_, coef, heights, wide) | {
+    return model_fields(state.units, state.n_levels_, parts, wide) | {
         "task_covariances": covariances
     }
 

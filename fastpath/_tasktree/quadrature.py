@@ -30,9 +30,7 @@ class Integral(NamedTuple):
 
     likelihood: Likelihood
     log_ratio: float  # Of the true marginal likelihood to that of the given quadratics.
-    coupling: (
-        Floats  # Not knowing the heights' variance takes its square from the root's precision.
-    )
+    coupling: Floats  # Not knowing the heights' variance costs the root its square in precision.
 
 
 def integrate(panel: Panel, posterior: Posterior, share: float, *, holds_root: bool) -> Integral:
@@ -72,9 +70,8 @@ def integrate(panel: Panel, posterior: Posterior, share: float, *, holds_root: b
     downhill = panel.units.contrasts @ gradient
     squares = np.square(downhill).sum(axis=0) + 1e-300
     ahead = np.einsum("an,abn,bn->n", downhill, curvature, downhill) / squares
-    curvature += np.eye(len(curvature))[..., None] * np.maximum(
-        np.sqrt(squares) / FURTHEST - ahead, 0
-    )
+    lacking = np.maximum(np.sqrt(squares) / FURTHEST - ahead, 0.0)
+    curvature += np.eye(len(curvature))[..., None] * lacking
     hessians, centres = panel.hessians(curvature), models + mean[:, None] * line
     if line.any():  # A skewed posterior is wider than its mean curvature says.
         column = times(hessians, line)
@@ -92,13 +89,10 @@ def integrate(panel: Panel, posterior: Posterior, share: float, *, holds_root: b
         sizes = (models[:, 0] - parents + t * line[:, 0]) ** 2 / (2 * prior_variance)
         deviations = chances * (sizes - (chances * sizes).sum(axis=0))
         if (information := np.sum((chances - deviations) * sizes)) > 0:
-            cross = np.einsum(
-                "qn,qkn->kn", (deviations / noise).take(panel.tasks, axis=1), gradients
-            )
+            cross = np.einsum("qn,qkn->kn", (deviations / noise)[:, panel.tasks], gradients)
             coupling = panel.gradients(cross).sum(axis=0) / np.sqrt(information)
-    return Integral(
-        Likelihood.about(centres, slopes, hessians, pearson, given.counts), log_ratio, coupling
-    )
+    likelihood = Likelihood.about(centres, slopes, hessians, pearson, given.counts)
+    return Integral(likelihood, log_ratio, coupling)
 
 
 def _node_count(spreads: Floats) -> int:

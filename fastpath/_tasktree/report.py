@@ -19,11 +19,10 @@ LEAST_KEPT = 0.1  # Of the root's precision, where the rows cannot tell its size
 def prior_fields(draft: Draft, solved: Posterior, root: Floats) -> dict[str, Any]:
     """Describe the prior of the problem that was solved, whose root is centred on `root`."""
     panel, prior, units = draft.panel, solved.prior, draft.panel.units
-    output = 0 if units.n_outputs == 1 else slice(None)
 
     def table(models: Floats, base: Floats | float) -> Floats:
         coef, heights = units.to_user(models)
-        return np.concatenate([(heights + base)[..., None], coef], axis=-1)[..., output, :]
+        return np.concatenate([(heights + base)[..., None], coef], axis=-1)[..., units.output, :]
 
     counts, moments = solved.likelihood.counts, draft.tuned.posterior.moments
     freedom, noise = 2 * moments.information[0], 1.0
@@ -69,13 +68,11 @@ def _fixed_effects(draft: Draft, coupling: Floats) -> Floats:
     """
     posterior, prior, units = draft.tuned.posterior, draft.tuned.prior, draft.panel.units
     doubled = prior._replace(variances=2 * prior.variances, loadings=2**0.5 * prior.loadings)
-    mean, covariance = _generalised_least_squares(posterior, draft.rules.ceiling)
-    wider = _generalised_least_squares(
-        Posterior(posterior.likelihood, doubled), draft.rules.ceiling
-    )
+    mean, covariance = _least_squares(posterior, draft.rules.ceiling)
+    wider = _least_squares(Posterior(posterior.likelihood, doubled), draft.rules.ceiling)
     variances = units.user_variances(np.array([covariance, wider[1]])) + 1e-300
     share = np.clip(variances[1] / variances[0] - 1, 1e-8, 1.0)
-    inverse = share**2 / max(prior.groups[1].max(), 1)
+    inverse = share**2 / max(int(prior.groups[1].max()), 1)
     if draft.rules.least_noise:
         inverse += (1 - share) ** 2 / max(2 * posterior.moments.information[0].sum(), 1.0)
     moves = covariance @ coupling  # Sherman and Morrison's formula.
@@ -85,13 +82,12 @@ def _fixed_effects(draft: Draft, coupling: Floats) -> Floats:
     return np.array([estimates, np.sqrt(units.user_variances(covariance)), 1 / inverse])
 
 
-def _generalised_least_squares(posterior: Posterior, ceiling: float) -> tuple[Floats, Floats]:
+def _least_squares(posterior: Posterior, ceiling: float) -> tuple[Floats, Floats]:
     children, nodes = posterior.at(1), posterior.nodes
     precision = nodes.precision[children].sum(axis=0)
     shift = np.einsum("njk,nj->k", nodes.design[children], nodes.targets[children])
-    covariance = np.linalg.inv(
-        precision + np.diag(1 / ceiling + GRAM_ROUNDING * np.diag(precision))
-    )
+    ridge = 1 / ceiling + GRAM_ROUNDING * np.diag(precision)
+    covariance = np.linalg.inv(precision + np.diag(ridge))
     return covariance @ shift, covariance
 
 
@@ -111,7 +107,7 @@ def unseen_fields(draft: Draft, covariances: Floats) -> dict[str, Any]:
     coef, heights = units.to_user(typical)
     intercept = heights + draft.panel.base - coef @ units.offset
     return {
-        "common_coef": coef[0] if units.n_outputs == 1 else coef,
+        "common_coef": coef[units.output],
         "common_intercept": float(intercept[0]) if units.n_outputs == 1 else intercept,
         "unseen_covariance": spread * (m + 1) / max(m - 1, 2),
     }

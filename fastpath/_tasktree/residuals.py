@@ -43,14 +43,10 @@ def _sandwich(draft: Draft) -> Floats:
     """Return how much more than the model expects each column's gradient varies over the rows."""
     panel, posterior = draft.panel, draft.tuned.posterior
     scores, noise = panel.scores(posterior.models), posterior.prior.noise[panel.tasks]
-    kept = (
-        2 * posterior.moments.information[0].sum() / panel.counts.sum()
-    )  # Fitting shrinks residuals.
+    kept = 2 * posterior.moments.information[0].sum() / panel.counts.sum()  # After fitting.
     seen = (panel.loss.gradient(scores) / noise) ** 2 / (panel.loss.weights * kept + 1e-300)
     expected = panel.curvatures(scores)[0, 0] / noise
-    squares = [
-        panel.rows.reweighted(own).column_squares().sum(axis=0) for own in (seen[0], expected)
-    ]
+    squares = [panel.rows.reweighted(w).column_squares().sum(axis=0) for w in (seen[0], expected)]
     return np.maximum(squares[0] / (squares[1] + 1e-300), 1.0)
 
 
@@ -66,20 +62,17 @@ def _autocorrelation(panel: Panel, models: Floats) -> tuple[Ints, float]:
     if products.sum() <= PLAIN * np.sqrt(products @ products):
         return pairs, 0.0
     rho = 2 * products.sum() / (first @ first + second @ second)
-    rho += (
-        (1 + 3 * rho) * len(models) / len(pairs)
-    )  # Kendall's bias, from fitting each task's mean.
+    rho += (1 + 3 * rho) * len(models) / len(pairs)  # Kendall's bias, from fitting the means.
     return pairs, min(float(rho), MOST_CORRELATED)
 
 
 def _column_autocorrelations(panel: Panel, pairs: Ints) -> Floats:
     means = panel.gradients(panel.loss.weights[None]) / panel.counts[:, None]
+    X, positions = panel.rows.data.X, panel.data.positions
     products, squares = np.zeros((2, panel.units.width))
     for part in row_blocks(len(pairs), panel.units.width):
         centres = means[panel.tasks[pairs[part]]]
-        first, second = (
-            panel.rows.data.X[panel.data.positions[pairs[part] + k]] - centres for k in (0, 1)
-        )
+        first, second = (X[positions[pairs[part] + lag]] - centres for lag in (0, 1))
         products += (first * second).sum(axis=0)
         squares += (first**2 + second**2).sum(axis=0) / 2
     return np.maximum(products / (squares + 1e-300), 0.0)

@@ -93,16 +93,14 @@ class TaskTreeState(TaskModels):
         return levels, relatives, coef * is_shared[..., None, None], heights * is_shared[..., None]
 
 
-def model_fields(
-    units: Units, n_levels: int, coef: Floats, heights: Floats, covariances: Floats | None
-) -> dict[str, Any]:
-    """Return the fields that describe some tasks' models, given `user_components`."""
+def model_fields(units: Units, n_levels: int, parts: Any, spread: Floats | None) -> dict[str, Any]:
+    """Return the fields that describe some tasks, given `user_components` and covariances."""
+    (coef, heights), output = parts, units.output
     total = coef.sum(axis=0)
     intercept = heights.sum(axis=0) - total @ units.offset
     deviations = np.full((*intercept.shape, 1 + len(units.offset)), np.nan)
-    if covariances is not None:
-        deviations = np.sqrt(units.user_variances(covariances))
-    output = 0 if units.n_outputs == 1 else slice(None)  # A single output has no axis.
+    if spread is not None:
+        deviations = np.sqrt(units.user_variances(spread))
     return {
         "coef_": total[:, output],
         "intercept_": intercept[:, output],

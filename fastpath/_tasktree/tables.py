@@ -37,9 +37,7 @@ def variance_components(state: TaskTreeState) -> "pd.DataFrame":
     factors[-1, ..., 1:] *= np.sqrt(np.mean(1 / state.penalty_factors_))
     factors[..., 0] -= factors[..., 1:] @ state.feature_offset_
     variances = np.square(factors).sum(axis=1).reshape(len(factors), -1)
-    levels = pd.Index(
-        [*(f"group {level}" for level in range(1, len(factors))), "task"], name="level"
-    )
+    levels = [*(f"group {level}" for level in range(1, len(factors))), "task"]
     return pd.DataFrame(variances, levels, pd.Index(_names(state), tupleize_cols=False))
 
 

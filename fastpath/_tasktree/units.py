@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import helmert
 
 from fastpath._shared.arrays import EPSILON, Bools, Floats
-from fastpath._shared.design.by_task import column_moments
+from fastpath._shared.design.by_task import TaskRows, as_one_task, column_moments
 from fastpath._shared.inputs.table import row_blocks
 from fastpath._shared.inputs.task_data import TaskData
 from fastpath._tasktree.inference.model import Layout
@@ -16,6 +16,7 @@ CONSTANT_SHARE = 1e-14  # Of a column's variance. With less inside the tasks, it
 # difference of two timestamps. It is real if it is this many times the columns' rounding error.
 THIN, ABOVE_ROUNDING = 0.03, 1e5
 AMPLE_ROWS = 4  # With so many distinct rows a column, no combination is thin by chance.
+ROWS_PER_THIN = 20  # With so many for each, stretching idle ones adds at most 5% to the error.
 
 
 class Units(NamedTuple):
@@ -33,6 +34,11 @@ class Units(NamedTuple):
         return self.has_intercept + len(self.offset)
 
     @property
+    def output(self) -> int | slice:
+        """Indexes an axis of outputs as users see it: a single one has none."""
+        return 0 if self.n_outputs == 1 else slice(None)
+
+    @property
     def contrasts(self) -> Floats:
         """Maps a column's entries to its outputs. The scores of several classes sum to zero."""
         return np.ones((1, 1)) if self.n_outputs == 1 else helmert(self.n_outputs)
@@ -41,7 +47,7 @@ class Units(NamedTuple):
     def layout(self) -> Layout:
         per_column, kinds = max(self.n_outputs - 1, 1), np.zeros((2, self.width), dtype=bool)
         kinds[0, : self.has_intercept], kinds[1, self.has_intercept :] = True, ~self.common
-        return Layout(*kinds.repeat(per_column, axis=1), per_column)
+        return Layout(kinds[0].repeat(per_column), kinds[1].repeat(per_column), per_column)
 
     def features(self, X: Floats) -> Floats:
         """Return the working columns."""
@@ -81,46 +87,42 @@ def standard_units(data: TaskData, common: Bools, fit_intercept: bool, n_outputs
     offset, spread = np.zeros((2, 0))
     if data.n_features:
         offset, spread = column_moments(data, fit_intercept)
-    if fit_intercept:  # A task's intercept then does all that its slope on such a column could.
-        common = common | (_squares_within_tasks(data) <= CONSTANT_SHARE * spread**2)
+        if fit_intercept:  # A task's intercept does all that its slope on a constant column could.
+            within = TaskRows(
+                data, data.weights / data.weights.sum(), centred=True
+            ).column_squares()
+            common = common | (within.sum(axis=0) <= CONSTANT_SHARE * spread**2)
     scale = np.where(spread > 0, spread, np.maximum(np.abs(offset), 1.0))
-    return Units(offset, scale, np.diag(1 / scale), common, fit_intercept, n_outputs)
+    units = Units(offset, scale, np.diag(1 / scale), common, fit_intercept, n_outputs)
+    return units._replace(basis=units.basis @ _mixing(data, units)) if len(scale) > 1 else units
 
 
-def _squares_within_tasks(data: TaskData) -> Floats:
-    """Return each column's mean squared distance from the first row of the task."""
-    firsts, total = data.by_entry(data.positions[data.bounds[:-1]]), np.zeros(data.n_features)
-    for part in row_blocks(len(firsts), data.n_features):
-        steps = data.X.take(data.positions[part], axis=0) - data.X.take(firsts[part], axis=0)
-        total += data.weights[part] @ steps**2
-    return total / data.weights.sum()
-
-
-def pulled_apart(data: TaskData, units: Units, features: Floats) -> Units | None:
-    """Stretch any thin combinations of standardised columns to unit spread.
+def _mixing(data: TaskData, units: Units) -> Floats:
+    """Stretch any thin combinations of standardised columns to unit spread, given rows enough.
 
     A prior on each column's own slope would hide what the difference of two of them predicts.
     """
-    columns, d = features[:, units.has_intercept :], data.n_features
-    shares = np.sqrt(np.bincount(data.positions, data.weights, len(data.X)) / data.weights.sum())
-    blocks = [(columns[rows], shares[rows, None]) for rows in row_blocks(*columns.shape)]
-    gram = sum((scaled := block * share).T @ scaled for block, share in blocks)
-    if d < 2 or np.linalg.eigvalsh(gram)[0] > THIN**2:
-        return None
-    fingerprints = (columns * np.random.default_rng(0).random(d)).sum(axis=1)[shares > 0]
-    if min(len(np.unique(fingerprints)), data.weights.sum()) < AMPLE_ROWS * d:
-        return None
-    triangle = np.zeros((0, d))
-    for block, share in blocks:  # The Gram matrix has lost half of the digits.
-        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block * share]), mode="r"))
-    rounding = EPSILON * (1 + np.abs(units.offset) / units.scale)
-
+    shares, d = data.weights / data.weights.sum(), data.n_features
+    gram = TaskRows(as_one_task(data), shares, units.has_intercept, units.scale).grams[0]
+    n_thin, mixing = np.sum(np.linalg.eigvalsh(gram) < THIN**2), np.eye(d)
+    if not 0 < ROWS_PER_THIN * n_thin <= data.weights.sum():
+        return mixing
+    shares, triangle = np.bincount(data.positions, shares, len(data.X)), np.zeros((0, d))
+    distinct: set[bytes] = set()
+    for rows in row_blocks(*data.X.shape):  # The Gram matrix has lost half of the digits.
+        block = (data.X[rows] - units.offset) / units.scale
+        if len(distinct) < AMPLE_ROWS * d:
+            distinct.update(map(np.ndarray.tobytes, block[shares[rows] > 0]))
+        block *= np.sqrt(shares[rows, None])
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
+    if len(distinct) < AMPLE_ROWS * d:
+        return mixing
     # A varying working column may draw only on varying features, and a common one on any.
-    mixing, varying = np.eye(d), np.flatnonzero(~units.common)
+    rounding, varying = EPSILON * (1 + np.abs(units.offset) / units.scale), ~units.common
     mixing[np.ix_(varying, varying)] = _stretch(triangle[:, varying], rounding[varying])
     second = _stretch(triangle @ mixing, rounding @ np.abs(mixing))
     mixing[:, units.common] = (mixing @ second)[:, units.common]
-    return None if np.array_equal(mixing, np.eye(d)) else units._replace(basis=units.basis @ mixing)
+    return mixing
 
 
 def _stretch(columns: Floats, rounding: Floats) -> Floats:

@@ -63,7 +63,7 @@ def test_saved_pickled_and_parallel_models_are_identical(three_groups, estimator
         ({"n_levels": 0}, "n_levels must be at least 1"),
         ({"n_levels": 13}, "n_levels=13 is more than the 12"),
         ({"n_levels": 2, "hierarchy": [0] * 12}, "not both"),
-        ({"hierarchy": {0: "a"}}, "hierarchy has no entry for the tasks 1, 2"),
+        ({"hierarchy": {0: "a"}}, "keys of hierarchy to the tasks.*Give each task an entry"),
         ({"hierarchy": [0, 1]}, r"hierarchy has shape \(1, 2\)"),
         ({"hierarchy": dict.fromkeys(range(12), "a") | {3: ("a", "b")}}, "same number of labels"),
         ({"hierarchy": dict.fromkeys(range(12))}, "hierarchy has a missing label"),

@@ -22,7 +22,6 @@ SIGNIFICANT = 2.0  # Tasks are taken to be alike unless they differ by so many s
 MOST_INFERRED = 0.2
 MEAN_VARIANCE = 4.0  # Of a family's mean log variance, before the rows are seen.
 FLATTEST = 1e-4  # With no lift, this much curvature ends a variance's fall towards zero.
-SHARPEST_FALL = 2.5  # Of a log variance in one step.
 
 
 class Families(NamedTuple):
@@ -87,32 +86,22 @@ def penalty(families: Families, point: Floats) -> float:
 
 
 @kernel
-def choose_spreads(
-    families: Families, point: Floats, derivatives: Derivatives, of_noise: float
-) -> None:
+def choose_spreads(families: Families, point: Floats, found: Derivatives, of_noise: float) -> None:
     """Take MacKay's step in the spreads of the levels' families, and set those of the tasks'."""
     for family, spread in enumerate(families.spreads):
-        (members, _, squares), has_mean = (
-            _family(families, family, point),
-            families.has_mean[family],
-        )
+        members, _, squares = _family(families, family, point)
+        n, has_mean = len(members), families.has_mean[family]
         known = determined = 1e-300
         for j in members:
-            known += derivatives.diagonal[j] / len(members)
-            determined += (1 - 1 / (1 + spread * derivatives.diagonal[j])) * (
-                1 - has_mean / len(members)
-            )
-        if members[0] >= len(derivatives.information):  # It is never less than its members show.
-            spread = max(
-                min(of_noise, MOST_INFERRED) if has_mean else spread, squares / len(members)
-            )
+            known += found.diagonal[j] / n
+            determined += (1 - 1 / (1 + spread * found.diagonal[j])) * (1 - has_mean / n)
+        if members[0] >= len(found.information):  # It is never less than its members show.
+            spread = max(min(of_noise, MOST_INFERRED) if has_mean else spread, squares / n)
         else:
-            spread = (squares + has_mean * COLUMN_DRAWS * COLUMN_SPREAD) / (
-                determined + has_mean * COLUMN_DRAWS
-            )
-        families.spreads[family] = min(
-            max(spread, NEARLY_TIED / max(known, 1.0)), families.loosest[family]
-        )
+            draws = has_mean * COLUMN_DRAWS
+            spread = (squares + draws * COLUMN_SPREAD) / (determined + draws)
+        least = NEARLY_TIED / max(known, 1.0)
+        families.spreads[family] = min(max(spread, least), families.loosest[family])
 
 
 @kernel
@@ -127,11 +116,8 @@ def scoring_step(
     step.fill(0.0)
     for family, spread in enumerate(families.spreads):
         (members, mean, _), has_mean = _family(families, family, point), families.has_mean[family]
-        n, lift, above = (
-            len(members),
-            families.lifts[family],
-            math.exp(mean) / families.ceilings[family],
-        )
+        n, lift = len(members), families.lifts[family]
+        above = math.exp(mean) / families.ceilings[family]
         below = families.floors[family] / (families.floors[family] + math.exp(mean))
         bend = lift * below * (1 - below) + above + (1 / MEAN_VARIANCE if lift else FLATTEST)
         for j in members:
@@ -160,15 +146,3 @@ def scoring_step(
         for k in range(j):
             step[k] -= matrix[j, k] * step[j]
     return gain / 2, narrowing / 2
-
-
-@kernel
-def move(families: Families, point: Floats, step: Floats, length: float) -> Floats:
-    """Take a step. Scoring asks for `1 + step` times a variance, not for `exp(step)` times it."""
-    moved = point.copy()
-    for family in range(len(families.spreads)):
-        members, mean, _ = _family(families, family, step)
-        shift = math.log1p(max(length * mean, math.expm1(-SHARPEST_FALL)))
-        for j in members:
-            moved[j] += shift + math.asinh(length * (step[j] - mean))
-    return moved

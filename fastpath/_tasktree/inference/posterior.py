@@ -59,22 +59,20 @@ class Posterior:
         n, parents = int(self.starts[-1]), np.zeros(self.starts[-1], dtype=np.int64)
         parents[self.paths[1:]] = self.paths[:-1]
         roots, observed, expected = np.empty((3, n_levels, p, p))
+        squared, by_task = np.empty((n_levels, p)), np.empty((2, 2, m))
         arrays = *np.empty((2, n - m, p, p)), *np.empty((2, n, p, p)), *np.empty((3, n, p))
-        self.nodes = Nodes(
-            parents, np.arange(n_levels).repeat(sizes), roots, np.ones((n, p)), *arrays
-        )
-        self.moments = Moments(
-            observed, expected, np.empty((n_levels, p)), np.empty(n), *np.empty((2, 2, m))
-        )
+        levels = np.arange(n_levels).repeat(sizes)
+        self.nodes = Nodes(parents, levels, roots, np.ones((n, p)), *arrays)
+        self.moments = Moments(observed, expected, squared, np.empty(n), *by_task)
         self.likelihood, self.prior, self._batches = likelihood, prior, algebra.batches(n, p)
-        self._tree = likelihood, prior, self.nodes, self.moments
+        self.tree = likelihood, prior, self.nodes, self.moments
         self.update()
 
     def update(self) -> None:
         """Run both passes, and set the marginal `log_likelihood`, but for its powers of 2 pi."""
-        _start(self._tree)
-        log_det = sum(_pass_up(self._tree, *batch) for batch in reversed(self._batches))
-        misfit = sum(_pass_down(self._tree, *batch) for batch in self._batches)
+        _start(self.tree)
+        log_det = sum(_pass_up(self.tree, *batch) for batch in reversed(self._batches))
+        misfit = sum(_pass_down(self.tree, *batch) for batch in self._batches)
         self.log_likelihood = -(log_det + misfit) / 2
 
     def at(self, level: int) -> slice:
@@ -95,7 +93,7 @@ class Posterior:
         covariances, variances = np.empty_like(self.nodes.design), self.prior.variances
         doubt = doubt * variances[:, None] * variances[..., None]
         for batch in self._batches:
-            _covariances(self._tree, doubt, covariances, *batch)
+            _covariances(self.tree, doubt, covariances, *batch)
         return covariances
 
     def components(self, duals: Floats) -> Floats:
@@ -107,14 +105,10 @@ class Posterior:
 
     def held(self) -> "Posterior":
         """Return the posterior of the other components, with the root's held at its mean."""
-        variances, targets = (
-            self.prior.variances.copy(),
-            self.likelihood.residuals(self.nodes.means[0]),
-        )
+        rows = self.likelihood._replace(targets=self.likelihood.residuals(self.nodes.means[0]))
+        variances = self.prior.variances.copy()
         variances[0] = 0.0
-        return Posterior(
-            self.likelihood._replace(targets=targets), self.prior._replace(variances=variances)
-        )
+        return Posterior(rows, self.prior._replace(variances=variances))
 
 
 @vector_kernel
@@ -171,12 +165,9 @@ def _pass_up(tree: Tree, start: int, stop: int) -> float:
 def _pass_down(tree: Tree, start: int, stop: int) -> float:
     """Find each node's mean, and add up the moments. Return the rest of the deviance."""
     (likelihood, prior, nodes, moments), deviance = tree, 0.0
-    size, varying, level = nodes.targets.shape[1], prior.layout.varying, -1
-    expected, work, none = (
-        np.empty((size, size)),
-        np.empty((size, size)),
-        np.zeros(nodes.roots.shape),
-    )
+    size, (heights, varying, _), level = nodes.targets.shape[1], prior.layout, -1
+    expected, work = np.empty((size, size)), np.empty((size, size))
+    none = np.zeros(nodes.roots.shape)
     covariance = np.empty((size, size))  # Of the level's components, not stretched.
     for node in range(start, stop):
         if nodes.levels[node] != level:
@@ -213,19 +204,14 @@ def _pass_down(tree: Tree, start: int, stop: int) -> float:
             freedom, by_scale = freedom + work[j, j], by_scale - work[j, j] * varying[j]
             for k in range(size if varying[j] else 0):  # A scale also moves covariances of heights.
                 across = expected[j, k] * expected[0, 0] * covariance[j, 0] * covariance[k, 0]
-                of_scale += varying[k] * (
-                    work[j, k] * work[k, j] + prior.layout.heights[0] * across / 2
-                )
+                of_scale += varying[k] * (work[j, k] * work[k, j] + heights[0] * across / 2)
         moments.freedom[node] = freedom
         if task < 0:
             _covariances(tree, none, nodes.inherited, node, node + 1)
             continue
 
-        count, squares, noise = (
-            likelihood.counts[task],
-            likelihood.unexplained[task],
-            prior.noise[task],
-        )
+        count, noise = likelihood.counts[task], prior.noise[task]
+        squares = likelihood.unexplained[task]
         deviance += squares / noise + count * math.log(noise)
         for j in range(size):
             residual = likelihood.targets[task, j]
@@ -233,14 +219,8 @@ def _pass_down(tree: Tree, start: int, stop: int) -> float:
                 residual -= likelihood.design[task, j, k] * mean[k]
             squares += residual**2
         spare = max(count - leverage - freedom, 0.0)
-        moments.gradients[0, task], moments.information[0, task] = (
-            (squares / noise - spare) / 2,
-            spare / 2,
-        )
-        moments.gradients[1, task], moments.information[1, task] = (
-            by_scale / 2,
-            max(of_scale, 0.0) / 2,
-        )
+        moments.gradients[:, task] = (squares / noise - spare) / 2, by_scale / 2
+        moments.information[:, task] = spare / 2, max(of_scale, 0.0) / 2
     return deviance
 
 

@@ -99,8 +99,7 @@ def _promising_factors(posterior: Posterior) -> Floats:
         return np.zeros((size, 0))
     unit = np.sqrt(prior.total_variances[-1, present])
     observed, expected = (
-        sums[-1][present][:, present] * unit * unit[:, None]
-        for sums in (moments.observed, moments.expected)
+        sums[-1, present][:, present] * np.outer(unit, unit) for sums in moments[:2]
     )
     sizes, axes = np.linalg.eigh(expected)
     ridge = RIDGE * sizes.mean() + 1e-12

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastpath._shared.arrays import Bools, Floats, Ints
+from fastpath._shared.arrays import Bools, Floats
 from fastpath._shared.jit import kernel
 from fastpath._tasktree.inference import hyperprior
 from fastpath._tasktree.inference.hyperprior import LOOSEST, TIED, Derivatives, Families
 from fastpath._tasktree.inference.model import Likelihood, Prior
-from fastpath._tasktree.inference.posterior import Moments, Posterior
+from fastpath._tasktree.inference.posterior import Posterior, Tree
 
 MAX_STEPS, MAX_HALVINGS = 200, 6
 ADAPTING_STEPS = 12  # The spreads are then held, since changing them could go round in circles.
@@ -56,37 +56,27 @@ class Tuned(NamedTuple):
 def tune(likelihood: Likelihood, start: Prior, rules: Rules) -> Tuned:
     """Climb the marginal likelihood times the hyperprior, by Fisher scoring from `start`."""
     variances, loadings, scales, noise = (array.copy() for array in start[2:-1])
-    prior = Prior(
-        start.layout, start.groups, variances, loadings, scales, noise, start.scale_spread
-    )
+    prior = start._replace(variances=variances, loadings=loadings, scales=scales, noise=noise)
     posterior, families, unit = Posterior(likelihood, prior), _families(prior, rules), _units(prior)
     moments, columns = posterior.moments, variances.reshape(-1, prior.layout.per_column)
     free_noise = np.maximum(noise - rules.least_noise, 1e-8 * noise)
     logs = np.log(np.concatenate([columns[:, 0] + (columns[:, 0] == 0), free_noise, scales]))
-    point = np.concatenate(
-        [logs[: len(columns)], (loadings.T / unit).ravel(), logs[len(columns) :]]
-    )
-    n_dense, step, is_free = (
-        len(columns) + loadings.size,
-        np.empty_like(point),
-        np.zeros(len(point), bool),
-    )
-    derivatives, rise = Derivatives(*np.empty((2, len(point))), np.empty((n_dense, n_dense))), 0.0
+    point = np.insert(logs, len(columns), (loadings.T / unit).ravel())
+    n_dense, step = len(columns) + loadings.size, np.empty_like(point)
+    is_free = np.zeros(len(point), dtype=bool)
+    derivatives, rise = Derivatives(step.copy(), step.copy(), np.empty((n_dense, n_dense))), 0.0
     is_free[families.members], is_present = True, columns > 0
 
     def height_at(trial: Floats) -> float:
         columns[:] = np.exp(trial[: len(columns), None]) * is_present
         loadings.T[:] = trial[len(columns) : n_dense].reshape(loadings.T.shape) * unit
-        noise[:], scales[:] = np.exp(trial[n_dense:]).reshape(2, -1) + np.array(
-            [[rules.least_noise], [0]]
-        )
+        noise[:] = rules.least_noise + np.exp(trial[n_dense : -len(noise)])
+        scales[:] = np.exp(trial[-len(noise) :])
         posterior.update()
         return posterior.log_likelihood - hyperprior.penalty(families, trial)
 
     for n_steps in range(MAX_STEPS + 1):
-        _differentiate(
-            prior, moments, posterior.starts, is_free, unit, rules.least_noise, derivatives
-        )
+        _differentiate(posterior.tree, is_free, unit, rules.least_noise, derivatives)
         if n_steps < ADAPTING_STEPS:
             seen = noise * (moments.gradients[0] + moments.information[0])
             noise_spread = hyperprior.spread_of_tasks(seen, moments.information[0])
@@ -96,7 +86,8 @@ def tune(likelihood: Likelihood, start: Prior, rules: Rules) -> Tuned:
         if not gain > rules.negligible or n_steps == MAX_STEPS:
             break
         for halvings in range(MAX_HALVINGS):
-            trial = hyperprior.move(families, point, step, 0.5**halvings)
+            # Scoring asks for `1 + step` times a variance, far less than `exp(step)` if it is long.
+            trial = point + np.arcsinh(step / 2**halvings)
             if (reached := height_at(trial)) > height:
                 point, rise = trial, rise + reached - height
                 break
@@ -120,16 +111,8 @@ def _families(prior: Prior, rules: Rules) -> Families:
     present, heights = prior.variances[:, ::per_column] > 0, prior.layout.heights[::per_column]
     width, ceiling = len(heights), rules.ceiling
     # A row has the members, and then has_mean, the lift, the floor, the ceiling and the loosest.
-    rows = [
-        (
-            (~(heights | rules.has_flat_root)).nonzero()[0],
-            1,
-            ROOT_LIFT,
-            ceiling,
-            ceiling,
-            ROOT_SPREAD,
-        )
-    ]
+    shrunk = (~(heights | rules.has_flat_root)).nonzero()[0]
+    rows = [(shrunk, 1, ROOT_LIFT, ceiling, ceiling, ROOT_SPREAD)]
     for level, count in enumerate(prior.groups[1:].max(axis=1) + 1, 1):
         for kind, lift in (heights, HEIGHT_LIFT * (not rules.is_plain)), (~heights, SLOPE_LIFT):
             members = level * width + (present[level] & kind).nonzero()[0]
@@ -151,13 +134,7 @@ def _families(prior: Prior, rules: Rules) -> Families:
 
 @kernel
 def _differentiate(
-    prior: Prior,
-    moments: Moments,
-    starts: Ints,
-    is_free: Bools,
-    unit: Floats,
-    least_noise: float,
-    derivatives: Derivatives,
+    tree: Tree, is_free: Bools, unit: Floats, least: float, out: Derivatives
 ) -> None:
     """Turn the moments into derivatives in the point.
 
@@ -165,13 +142,15 @@ def _differentiate(
     is the same axis or a factor's loadings. The information is that of a number of equal nodes, but
     for each variance's own, which is exact.
     """
-    (gradient, diagonal, information), (n_levels, p) = derivatives, prior.variances.shape
+    (_, prior, nodes, moments), (gradient, diagonal, information) = tree, out
+    n_levels, p = prior.variances.shape
     gradient.fill(0.0)
     information.fill(0.0)
     for level in range(n_levels):
         total = squares = 1e-150
-        for node in range(starts[level], starts[level + 1]):
-            total, squares = total + moments.freedom[node], squares + moments.freedom[node] ** 2
+        for node, freedom in enumerate(moments.freedom):
+            if nodes.levels[node] == level:
+                total, squares = total + freedom, squares + freedom**2
         n_nodes = max(total**2 / squares, 1.0)  # Unequal nodes are worth fewer equal ones.
         n_factors = prior.loadings.shape[1] if level == n_levels - 1 else 0
         vectors, sizes = np.zeros((p + n_factors, p)), np.empty(p * (1 + n_factors))
@@ -198,7 +177,7 @@ def _differentiate(
     for place in range(len(information)):
         diagonal[place] = information[place, place]
     for task, noise in enumerate(prior.noise):
-        for kind, share in enumerate((1 - least_noise / noise, 1.0)):
+        for kind, share in enumerate((1 - least / noise, 1.0)):
             place = len(information) + kind * len(prior.noise) + task
             gradient[place] = share * moments.gradients[kind, task]
             diagonal[place] = share**2 * moments.information[kind, task]

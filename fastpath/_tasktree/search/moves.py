@@ -17,9 +17,7 @@ from fastpath._tasktree.search.sketch import Grouping, Sketch, score_grouping, s
 
 LEVEL_COST = 3.0  # In nats: a level must make the data 20 times as likely.
 DEVIATIONS_COST = 1.0  # Tasks that differ but form no groups are a lesser claim.
-DEVIATIONS_ODDS = (
-    3.0  # For intervals, the prior log odds that tasks do differ, as most real ones do.
-)
+DEVIATIONS_ODDS = 3.0  # For intervals: the prior log odds that tasks differ, as most real ones do.
 SKETCH_SLACK = 3.0  # How far short a move may fall on the sketch and still be scored exactly.
 FINEST = 0.8  # Groups for each task. With more, a level is the single tasks by another name.
 MAX_MOVES = 30
@@ -129,7 +127,5 @@ def _has_real_groups(groups: Ints) -> bool:
 
 
 def _gain(sketch: Sketch, grouping: Grouping) -> float:
-    return (
-        grouping.score
-        - score_grouping(sketch, sketch.parents, np.arange(len(sketch.parent_means))).score
-    )
+    parents = np.arange(len(sketch.parent_means))
+    return grouping.score - score_grouping(sketch, sketch.parents, parents).score

@@ -8,11 +8,11 @@ import numpy as np
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.jit import kernel
 from fastpath._tasktree.partitions import members_of, parents_of, renumber
-from fastpath._tasktree.search.sketch import FEW_AXES, Grouping, Sketch, log_odds, score_grouping
+from fastpath._tasktree.search.sketch import Grouping, Sketch, log_odds, score_grouping
 
-EMPHASIS = 6.0  # The power of their size by which principal axes are stretched.
 MAX_SWEEPS = 10
 SIDE_BY_SIDE, POINTS_PER_PART = (2, 3, 4), 4  # How many parts are sought in a long cloud.
+_SCORE = attrgetter("score")
 WELL_SEEN = 0.5  # An axis whose errors are less of the units' variance.
 MAX_LEAVES = 1000  # Of one Ward tree, which compares all pairs. Other units join the nearest leaf.
 
@@ -36,7 +36,7 @@ def propose(sketch: Sketch, current: Grouping | None = None, count: int = 0) -> 
         counts = [most] if count else SIDE_BY_SIDE
         cuts = (_cut(trees[1], n_units, n) for n in counts if POINTS_PER_PART * n <= n_units)
         found += [_side_by_side(sketch, labels) for labels in cuts]
-    return max(found, key=attrgetter("score"))
+    return max(found, key=_SCORE)
 
 
 def _side_by_side(sketch: Sketch, labels: Ints) -> Grouping:
@@ -68,13 +68,8 @@ def _views(sketch: Sketch) -> list[Floats]:
     precision = 1 / (sketch.errors + sketch.variances)
     points = (sketch.estimates - sketch.parent_means[sketch.parents]) * np.sqrt(precision)
     points *= np.sqrt(precision.mean(axis=0) * np.square(sketch.axes).sum(axis=0))
-    views = [points]
-    if sketch.n_free:  # Groups may lie side by side in a long cloud.
-        views.append(points[:, 1:])
-    if points.shape[1] > FEW_AXES:  # A few faint ones show only along the leading principal axes.
-        left, singular, _ = np.linalg.svd(points, full_matrices=False)
-        views.append(left * (singular / (singular[0] or 1.0)) ** (1 + EMPHASIS))
-    return views
+    # Groups that lie side by side in a long cloud show without its first axis.
+    return [points, points[:, 1:]] if sketch.n_free else [points]
 
 
 def _links(points: Floats, families: list[Ints]) -> Ints:
@@ -85,9 +80,8 @@ def _links(points: Floats, families: list[Ints]) -> Ints:
     for family in families:
         if len(family) > MAX_LEAVES:
             family, others = np.split(np.random.default_rng(0).permutation(family), [MAX_LEAVES])
-            links.append(
-                np.column_stack([family[vq.vq(points[others], points[family])[0]], others])
-            )
+            nearest = family[vq.vq(points[others], points[family])[0]]
+            links.append(np.column_stack([nearest, others]))
             heights.append(np.full(len(others), -1.0))
         if len(family) > 1:
             linkage = hierarchy.linkage(points[family], "ward")
@@ -127,14 +121,12 @@ def _best_cut(sketch: Sketch, links: Ints, fewest: int, most: int) -> Grouping:
     def best_of(counts: Iterable[int]) -> Grouping:
         cuts = (_cut(links, len(sketch.parents), min(max(n, fewest), most)) for n in counts)
         found = (score_grouping(sketch, cut, parents_of(cut, sketch.parents)) for cut in cuts)
-        return max(found, key=attrgetter("score"))
+        return max(found, key=_SCORE)
 
     best = best_of(fewest - 1 + 2**k for k in range(int(most - fewest).bit_length() + 1))
     step = len(best.homes) - fewest + 1
     while step := step // 2:
-        best = max(
-            best, best_of(len(best.homes) + k for k in (-step, step)), key=attrgetter("score")
-        )
+        best = max(best, best_of(len(best.homes) + k for k in (-step, step)), key=_SCORE)
     return best
 
 

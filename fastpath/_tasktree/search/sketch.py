@@ -53,13 +53,10 @@ def sketch_level(likelihood: Likelihood, prior: Prior, level: int, above: int) -
     slopes, heights = np.flatnonzero(prior.layout.varying), prior.layout.heights
     variances = np.where(heights, prior.total_variances, prior.variances)
     loadings, scales = prior.loadings * ~heights[:, None], np.ones_like(prior.scales)
-    posterior = Posterior(
-        likelihood, prior._replace(variances=variances, loadings=loadings, scales=scales)
-    )
+    plain = prior._replace(variances=variances, loadings=loadings, scales=scales)
+    posterior = Posterior(likelihood, plain)
     nodes, units = posterior.nodes, posterior.at(level)
-    roots, matrices = (
-        own[:, slopes[:, None], slopes] for own in (nodes.roots, nodes.precision[units])
-    )
+    roots, matrices = (m[:, slopes[:, None], slopes] for m in (nodes.roots, nodes.precision[units]))
     turn = np.linalg.eigh(roots[level].T @ matrices.sum(axis=0) @ roots[level]).eigenvectors
     axes = roots[level] @ turn[:, ::-1]
     onto_axes = np.linalg.inv(axes)
@@ -81,10 +78,7 @@ def sketch_level(likelihood: Likelihood, prior: Prior, level: int, above: int) -
 def score_grouping(sketch: Sketch, labels: Ints, homes: Ints) -> Grouping:
     """Fit the variances of this partition, and score it. Every parent must have a part."""
     within, between = sketch.variances.copy(), sketch.variances.copy()
-    parts, families = (
-        np.empty((2, len(homes), len(within))),
-        np.empty((2, *sketch.parent_means.shape)),
-    )
+    parts, families = (np.empty((2, len(own), len(within))) for own in (homes, sketch.parent_means))
     deviance = _pool(sketch.estimates, sketch.errors, labels, within, sketch.n_free, parts)
     deviance += _pool(parts[0], parts[1], homes, between, sketch.n_free, families)
     spreads = families[1] + sketch.parent_variances
@@ -104,9 +98,8 @@ def log_odds(sketch: Sketch, grouping: Grouping) -> Floats:
         seen, errors = sketch.estimates[rows, None], sketch.errors[rows, None] + grouping.within
         own = is_own[..., None] / errors
         doubt = 1 / np.maximum(precision - own, prior)
-        misfits = (seen - (shift - own * seen) * doubt) ** 2 / (errors + doubt) + np.log(
-            errors + doubt
-        )
+        gaps, spreads = seen - (shift - own * seen) * doubt, errors + doubt
+        misfits = gaps**2 / spreads + np.log(spreads)
         odds[rows] = np.log(np.maximum(sizes - is_own, 1)) - misfits.sum(axis=2) / 2
     return odds
 
@@ -130,16 +123,12 @@ def _pool(
         for label in range(len(means)):
             for j in range(n_axes):
                 deviance += 0.0 if remaining else math.log(pooled[label, j])
-                means[label, j], pooled[label, j] = (
-                    means[label, j] / pooled[label, j],
-                    1 / pooled[label, j],
-                )
+                pooled[label, j] = 1 / pooled[label, j]
+                means[label, j] *= pooled[label, j]
         for unit, label in enumerate(labels):
             for j in range(n_axes):
-                precision, gap = (
-                    1 / (errors[unit, j] + variances[j]),
-                    estimates[unit, j] - means[label, j],
-                )
+                precision = 1 / (errors[unit, j] + variances[j])
+                gap = estimates[unit, j] - means[label, j]
                 expected = precision * (1 - precision * pooled[label, j])
                 deviance += 0.0 if remaining else precision * gap**2 - math.log(precision)
                 excess[min(j, n_free)] += (precision * gap) ** 2 - expected

@@ -75,7 +75,7 @@ def test_gradient_in_variances_loadings_noise_and_scales(example):
 
     posterior, found = Posterior(likelihood, prior), Derivatives(*np.empty((2, 32)), np.eye(20))
     free = np.ones(32, dtype=bool)
-    _differentiate(prior, posterior.moments, posterior.starts, free, np.ones(4), 0.0, found)
+    _differentiate(posterior.tree, free, np.ones(4), 0.0, found)
     assert_allclose(
         found.gradient, [(moved(h) - moved(-h)) / 2e-5 for h in 1e-5 * np.eye(32)], atol=1e-6
     )
