@@ -88,7 +88,7 @@ def _two_columns(y: Any, n_rows: int) -> tuple[list[Any], list[Labels]]:
 
 def _numbers(column: Labels, name: Any, place: str) -> Floats:
     words = sorted({str(x) for x in column}) if column.dtype.kind in "OU" else []
-    if len(words) <= MOST_STATUSES and any(
+    if 0 < len(words) <= MOST_STATUSES and any(
         isinstance(x, str) and re.search("[A-Za-z]", x) for x in column
     ):
         example = max(words[::-1], key=lambda word: bool(_EVENT_WORD.search(word.casefold())))
