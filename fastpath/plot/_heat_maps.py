@@ -117,6 +117,8 @@ def _draw_outputs(model: Any, ax: Any) -> Any:
 
 def _selection(coef: Floats, most: int) -> tuple[Ints, str]:
     """Return the columns to draw, and a caption that says which they are."""
+    if not coef.size:
+        raise ValueError("model has no features, so it has no coefficients to draw.")
     sizes = np.abs(coef.reshape(len(coef), -1)).max(axis=0)
     if len(sizes) <= ALL_FEATURES_UP_TO or sizes.all():
         return np.arange(len(sizes)), "feature"

@@ -43,8 +43,8 @@ def dendrogram(model: Any, *, ax: Any = None) -> Any:
     if (n_tasks := len(model.tasks_)) == 1:
         raise ValueError("model has one task, so there is no tree to draw.")
     if not real_levels(model.groups_):
-        how = "vary around" if model.groups_.any() else "share"
-        return say(ax, f"No groups:\nthe {counted(n_tasks, 'task')} {how} one model.")
+        how = "vary around one model" if model.groups_.any() else "share their slopes"
+        return say(ax, f"No groups:\nthe {counted(n_tasks, 'task')} {how}.")
 
     ax = ax or new_axes(1, (room_for(n_tasks, 6.4), 3.6 + room_across(model.tasks_)))[0]
     style = {"color_threshold": model.linkage_[-1, 2], "above_threshold_color": "0.4"}

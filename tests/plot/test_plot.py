@@ -188,6 +188,13 @@ def test_a_tree_with_no_groups_says_so():
     assert ax.texts[0].get_text().startswith("No groups")
 
 
+def test_intercepts_alone_make_no_heat_map():
+    model = TaskTreeRegressor().fit(X[:, :0], X[:, 0], np.arange(60) % 3)
+    for draw in plot.coefficients, plot.components:
+        with pytest.raises(ValueError, match="no features"):
+            draw(model)
+
+
 def test_the_selected_features_of_thousands():
     wide = np.random.default_rng(0).normal(size=(60, 5000))
     frame, y = pd.DataFrame(wide).add_prefix("gene"), wide[:, 4000] > wide[:, 7]

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from fastpath._shared.arrays import Bools, Floats, Ints
-from fastpath._shared.inputs.table import row_blocks
 
 
 @dataclass(frozen=True)
@@ -49,13 +48,6 @@ class TaskData:
         arrays = self.sizes, self.positions, self.weights
         return not any(np.ptp(array.reshape(self.n_tasks, -1), axis=0).any() for array in arrays)
 
-    def task(self, i: int) -> tuple[Floats, Floats, Floats]:
-        """Return task i's features, targets and weights, as views where that is possible."""
-        own = slice(self.bounds[i], self.bounds[i + 1])
-        rows = self.positions[own]
-        X = self.X[rows[0] : rows[-1] + 1] if (np.diff(rows) == 1).all() else self.X[rows]
-        return X, self.y[own], self.weights[own]
-
     def task_sums(self, values: Floats) -> Floats:
         """Sum a value of each entry over each task."""
         return np.add.reduceat(values, self.bounds[:-1])
@@ -63,15 +55,6 @@ class TaskData:
     def by_entry(self, values: Floats) -> Floats:
         """Repeat a value of each task for each of its entries."""
         return np.repeat(values, self.sizes, axis=0)
-
-    def margins(self, coef: Floats, intercept: Floats) -> Floats:
-        """Return `x @ coef[i] + intercept[i]` for every entry of every task i."""
-        if self.same_design:
-            return (coef @ self.task(0)[0].T + intercept[:, None]).ravel()
-        tasks = self.entry_tasks
-        blocks = row_blocks(len(tasks), self.n_features)
-        products = [np.vecdot(self.X[self.positions[part]], coef[tasks[part]]) for part in blocks]
-        return np.concatenate(products) + intercept[tasks]
 
     def tasks_of(self, entries: Ints) -> Ints:
         """Return the tasks that have any of these sorted entries."""

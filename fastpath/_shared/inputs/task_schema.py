@@ -50,9 +50,6 @@ class TaskSchema(Columns):
         places = self.locate(table, owner, needed)
         return Features(table, self.task_position, self.categories, places)
 
-    def tasks_as_in(self, argument: str, given: Any) -> Labels:
-        return self.tasks_
-
 
 class Folding(NamedTuple):
     """How an estimator will make folds, which must be known before rows are summarised."""

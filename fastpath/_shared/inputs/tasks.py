@@ -1,7 +1,7 @@
 """Reading the arguments of a multi-task `fit`, and arranging the rows by task."""
 
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from narwhals.dependencies import is_dask_dataframe
@@ -21,11 +21,8 @@ from fastpath._shared.inputs.targets import (
 )
 from fastpath._shared.inputs.task_data import TaskData
 from fastpath._shared.inputs.task_schema import Folding, TaskInput, TaskSchema
-from fastpath._shared.losses import LOSSES, Loss
+from fastpath._shared.losses import Loss
 from fastpath._shared.warn import calling_modules, warn
-
-TargetKind = Literal["numbers", "counts", "classes"]
-_KINDS = {"numbers": LOSSES["squared"], "counts": LOSSES["poisson"], "classes": None}
 
 
 def read_tasks(
@@ -36,7 +33,6 @@ def read_tasks(
     *,
     task_column: object,
     loss: Loss | None = None,
-    kind: TargetKind | None = None,
     class_weight: Any = None,
     offset: Any = None,
     code_text: bool = False,
@@ -48,7 +44,6 @@ def read_tasks(
 
     With `allow_gaps` a 2-D y may have missing values, and with `allow_empty` X may have no feature.
     """
-    loss = _KINDS[kind] if kind else loss
     if is_dask_dataframe(X) and loss is not None and loss.is_quadratic:
         if offset is not None:
             raise ValueError("A Dask frame takes no offset. Subtract it from y instead.")
@@ -97,11 +92,9 @@ def read_more_tasks(
     sample_weight: Any,
     *,
     loss: Loss | None = None,
-    kind: TargetKind | None = None,
     offset: Any = None,
 ) -> tuple[TaskData, Labels | None]:
     """Read further rows as `fit` read its own. Return their tasks too, unless y has no names."""
-    loss = _KINDS[kind] if kind else loss
     match_rows(X=X, y=y, tasks=tasks, sample_weight=sample_weight, offset=offset)
     features = schema.features(X, owner)
     labelled, targets = (
