@@ -64,6 +64,7 @@ def tree(n_tasks: int, n_rows: int, n_features: int, options: Options) -> Iterat
         model = TaskTreeRegressor().fit(*train)
         return model.predict(test.X, test.tasks), own_error(model)
 
+    TaskTreeRegressor().fit(*datasets.clustered_tasks(30, 15, 2))  # Loads the kernels.
     if (run := within(options.limit, fit_and_predict)) is None:
         yield Row.unfinished(work, options.limit)
         return
