@@ -16,7 +16,6 @@ from validation.reproduce.baselines import FOR_ONE_TASK, FOR_TASKS
 from validation.reproduce.settings import Settings, print_table
 from validation.reproduce.trials import TRIALS, Data, Trial
 
-N_SPLITS = 5
 MARGIN = 0.02  # An excess counts if it is above this by two standard errors.
 COLUMNS = "search", "task tree", "fixed alpha"
 
@@ -27,7 +26,8 @@ def run(settings: Settings) -> None:
     for name, trial in TRIALS.items():
         data = trial.load(settings.data)
         for size in trial.sizes[: 1 if settings.quick else 2]:
-            results = settings.repeat(partial(split_losses, trial, data, size), name, N_SPLITS)
+            one_split = partial(split_losses, trial, data, size)
+            results = settings.repeat(one_split, name, trial.n_splits)
             rows.append([name, f"{size:,}", *compare(results)])
     title = f"Test loss over the baseline's, in %, ± a standard error; bold is over {MARGIN:.0%}"
     print_table(title, ["data", "rows a task", "baseline", "its loss", *COLUMNS], rows)

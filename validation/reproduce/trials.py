@@ -38,6 +38,7 @@ class Trial(NamedTuple):
     load: Callable[[Folder], Data]
     loss: str
     sizes: tuple[int, int]
+    n_splits: int = 5  # Fewer where fits are slow and test rows are many.
 
     def split(self, data: Data, size: int, seed: int) -> tuple[Data, Data]:
         """Draw the rows at random. A task with few keeps a quarter of them to test on."""
@@ -122,6 +123,6 @@ TRIALS = {
     "contraception": Trial(partial(_panel, "contraception"), "logistic", (5, 40)),
     "verbagg": Trial(partial(_panel, "verbagg"), "logistic", (5, 18)),
     "landmine": Trial(partial(_by_task, datasets.load_landmine), "logistic", (20, 300)),
-    "letters": Trial(partial(_by_task, datasets.load_letters), "logistic", (30, 300)),
-    "detailing": Trial(partial(_panel, "detailing"), "poisson", (4, 17)),
+    "letters": Trial(partial(_by_task, datasets.load_letters), "logistic", (30, 300), 2),
+    "detailing": Trial(partial(_panel, "detailing"), "poisson", (4, 17), 2),
 }
