@@ -17,10 +17,10 @@ from fastpath._pathcoding.flow.linear import LinearFlow, cheapest_cover, flow_co
 from fastpath._pathcoding.flow.longest_paths import dual_norm
 from fastpath._pathcoding.flow.prox import phi_prox, psi_prox
 from fastpath._shared.arrays import Floats, Ints
-from fastpath._shared.certificate import warn_short_of_tol
 from fastpath._shared.checks import check_flag, check_memory, check_number
 from fastpath._shared.parallel import parallel_map
 from fastpath._shared.problem import Penalty
+from fastpath._shared.solution import Solution, Stop
 
 # Entries of a batch that a worker takes at a time: several milliseconds of work.
 PSI_BLOCK_SIZE, PHI_BLOCK_SIZE = 2**16, 2**19
@@ -241,8 +241,10 @@ class PathPenalty(Penalty):
             for i, (block, block_gap) in enumerate(solved):
                 w[i * n_rows : (i + 1) * n_rows], gap = block, np.maximum(gap, block_gap)
         if not gap <= tol:
-            advice = "Rounding error allows no better on this input; raise tol."
-            warn_short_of_tol("The prox of psi", gap, 1.0, tol, advice)
+            short = Solution(
+                coef=w, intercept=w[:0], objective=1.0, gap=gap, n_iter=0, stop=Stop.ROUNDING
+            )
+            short.warn_if_short("The prox of psi", tol, ())
         return signals.as_given(w.reshape(signals.values.shape))
 
     def _prox_block(

@@ -30,12 +30,14 @@ class Links:
         """Direct the edges along paths through the nodes of large size. They keep their order."""
         dag = self.penalty.dag
         linked = [node for path in self._paths(sizes) for node in self._cheaper_way(path)]
-        place, pull = np.zeros(dag.n_nodes), np.zeros(dag.n_nodes)
+        place, weight = np.zeros(dag.n_nodes), np.zeros(dag.n_nodes)
         place[linked] = np.arange(len(linked))
-        pull[linked] = (sizes[linked] / sizes.max()) ** 2
+        weight[linked] = (sizes[linked] / sizes.max()) ** 2
         # Any other node goes between its largest linked neighbours, where it can bridge them.
-        total = self.matrix @ pull
-        np.divide(self.matrix @ (pull * place), total, out=place, where=(pull == 0) & (total > 0))
+        total = self.matrix @ weight
+        np.divide(
+            self.matrix @ (weight * place), total, out=place, where=(weight == 0) & (total > 0)
+        )
         order = np.argsort(place.round(6), kind="stable")  # So that rounding breaks no tie.
         tails, heads = np.argsort(order)[dag.edges].T
         return replace(

@@ -100,8 +100,8 @@ def _iterate(
                 arc_flow[arc] += RELAXATION * more
                 change[source] -= more
                 inflow += more
-            bypassing, pull = half * (entry - exit_), half * weight[j]
-            serving = (bypassing + pull * (gain[j] - throughput[j])) / (1 + pull)
+            bypassing, rate = half * (entry - exit_), half * weight[j]
+            serving = (bypassing + rate * (gain[j] - throughput[j])) / (1 + rate)
             through = max(-throughput[j], bypassing, serving)
             throughput[j] += RELAXATION * through
             stopping = max(-stop_flow[j], step * (exit_ - stop[j]))

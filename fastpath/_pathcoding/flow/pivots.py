@@ -171,10 +171,10 @@ def sweep(
         price = start[node] if best_arc < 0 else cost[best_arc]
 
         if vertices[entry].parent == DETACHED:
-            pull = forest.weight[node] * gain[node]
+            earning = forest.weight[node] * gain[node]
             _hang(vertices[entry], source, price, 0.0)
-            _hang(vertices[exit_], entry, -pull, forest.weight[node])
-            label[entry], label[exit_] = arrival, arrival + pull
+            _hang(vertices[exit_], entry, -earning, forest.weight[node])
+            label[entry], label[exit_] = arrival, arrival + earning
         else:
             if arrival > label[entry]:
                 offer(source, entry, price)

@@ -16,7 +16,7 @@ from fastpath._shared.design.span import Span
 from fastpath._shared.losses import Loss
 
 _TALL = 4  # Stored numbers of X for each entry of its Gram matrix, above which to compress.
-_MAX_COMPRESSED = 2000  # Columns. The Gram matrix of more costs more than a path saves.
+_MAX_COMPRESSED = 300  # Columns. The Gram matrix of more costs more than one fit's passes over X.
 _EXACT_FIT = 16 * EPSILON  # The share of a target within which a prediction equals it.
 
 
@@ -92,10 +92,12 @@ class FitData:
         least eigenvalue, which is the `distortion`.
         """
         design, loss, basis = self.design, self.loss, self.span.basis
+        if not loss.is_quadratic or len(design.norms) > _MAX_COMPRESSED or self.span.doubts:
+            return None
         live = np.setdiff1d(np.flatnonzero(design.norms), self.covariates)
         size = len(live) + len(basis) + loss.n_outputs
         is_tall = design.store.features.size >= _TALL * size * len(design.norms)
-        if size > _MAX_COMPRESSED or self.span.doubts or not is_tall or not has_room(size**2):
+        if not is_tall or not has_room(size**2):
             return None
         targets = loss.targets - loss.shifted(np.zeros(1))
         others = np.vstack([basis, targets])

@@ -16,9 +16,9 @@ from fastpath._pathcoding.solvers.smooth import Expansion
 from fastpath._shared.arrays import Floats
 
 _PROX_TOL = 1e-12
-# Only one prox in so many looks for new arcs. The others keep to the last forest, at a third of
-# the cost, and the error is measured just after the search.
-_STEPS_PER_SEARCH = 4
+# Only some proxes look for new arcs, and the error is measured just after them. The others keep to
+# the last forest, at a third of the cost. The interval grows with the steps taken, up to a limit.
+_LEAST_INTERVAL, _GROWTH, _MOST_INTERVAL = 4, 0.15, 12
 _RELAXATION = 0.95  # Steps lengthen, since the curvature along them is below the largest.
 
 
@@ -29,13 +29,22 @@ class Subproblem(NamedTuple):
     penalty: GraphPenalty
     alpha: float
     objective: float
+    matrix: Floats | None = None  # The loss's Hessian, if it has been formed.
+
+    def times(self, change: Floats) -> Floats:
+        """Return the product with the Hessian of the loss and the ridge term."""
+        hessian, smooth = self.model.hessian, self.model.smooth
+        bend = (
+            hessian.times(smooth.features, change) if self.matrix is None else self.matrix @ change
+        )
+        return bend + smooth.l2 * change
 
     def error(self, w: Floats, gradient: Floats, psi: float) -> float:
         """Estimate the duality gap at w, from the gradient there and without reading X.
 
         This only tells a solver when to ask for the certificate.
         """
-        (model, penalty, alpha, stake), smooth = self, self.model.smooth
+        (model, penalty, alpha, stake, _), smooth = self, self.model.smooth
         free, gains = (
             penalty.free_nodes(alpha),
             np.maximum(penalty.gains(gradient) - model.noise, 0),
@@ -65,7 +74,8 @@ class ProximalGradient:
     """FISTA with backtracking and restarts, in the metric of the Hessian's diagonal."""
 
     def __init__(self, problem: Subproblem) -> None:
-        diagonal, self._penalty = problem.model.diagonal(), problem.penalty
+        model, matrix, self._penalty = problem.model, problem.matrix, problem.penalty
+        diagonal = model.diagonal() if matrix is None else matrix.diagonal() + model.smooth.l2
         self._metric = np.where(diagonal > 0, diagonal, diagonal.max(initial=0.0) or 1.0)
         self._unit, self._lipschitz, self._rounds = float(np.median(self._metric)), 1.0, 2
         self._flows = None
@@ -74,17 +84,19 @@ class ProximalGradient:
 
     def minimize(self, problem: Subproblem, target: float, max_steps: int) -> Descended:
         """Step until the error is below `target`."""
-        model, smooth, metric = problem.model, problem.model.smooth, self._metric
+        model, metric = problem.model, self._metric
         w = ahead = model.point.w
         gradient = gradient_ahead = model.gradient
-        momentum, n_steps = 1.0, 0
+        momentum, n_steps, next_search = 1.0, 0, 0
         while True:
-            searches, n_steps = n_steps % _STEPS_PER_SEARCH == 0, n_steps + 1
+            if searches := n_steps == next_search:
+                next_search += min(_LEAST_INTERVAL + int(_GROWTH * n_steps), _MOST_INTERVAL)
+            n_steps += 1
             while True:
                 u = ahead - gradient_ahead / (self._lipschitz * metric)
                 new, psi = self._prox(u, problem.alpha, self._rounds if searches else 1)
                 step = new - ahead
-                bend = model.hessian.times(smooth.features, step) + smooth.l2 * step
+                bend = problem.times(step)
                 curvature, length = float(step @ bend), float(step @ (metric * step))
                 if not curvature > self._lipschitz * length:
                     break

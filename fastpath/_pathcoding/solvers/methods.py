@@ -21,6 +21,7 @@ from fastpath._pathcoding.solvers.smooth import Smooth
 
 MAX_DENSE_ENTRIES = 20_000_000  # A Hessian with more, and its factor, would take gigabytes.
 MIN_KEPT_WORK = 20_000_000  # A Gram matrix of fewer multiplications costs less than another step.
+_TALL = 4  # Samples for each node.
 _MAX_DESCENT_STEPS = 1000  # For one quadratic model.
 _NEW_ATOMS = 100  # In one step, besides as many as there are.
 _LEAST_CUT = 0.3  # Descent lowers the error to this share or less,
@@ -30,8 +31,7 @@ _FORCING = 0.05  # but only to this share if the model or the working set is pro
 _CALL_WORK = 400_000  # The interpreter's share of one descent step.
 _PROX_WORK = 2000  # For each node.
 _SPARSE_WORK = 4  # For each stored number.
-_GRAM_WORK = 0.1  # A multiplication inside a product of matrices,
-_KEPT_WORK = 0.02  # and the same if most of them are kept from step to step.
+_GRAM_WORK = 0.1  # A multiplication inside a product of matrices.
 
 
 class Experience(NamedTuple):
@@ -54,34 +54,33 @@ class Methods:
         self._size = len(penalty.free)
         self._descent: ProximalGradient | None = None
         # Pivots read the Hessian, or a root of it if that is narrower.
-        n_samples = len(smooth.loss.weights) if smooth.loss.n_outputs == 1 else self._size
-        self._width, self._is_tall = min(self._size, n_samples), n_samples > self._size
+        self._n_samples = len(smooth.loss.weights) if smooth.loss.n_outputs == 1 else self._size
+        self._width = min(self._size, self._n_samples)
 
     def minimize(
         self, problem: Subproblem, start: Cover, experience: Experience, is_provisional: bool
     ) -> tuple[Cover, bool, Experience]:
         """Return a better cover than `start`, and whether it is accurate to `tol`."""
-        n_steps, worth = experience.n_descent_steps, self._worth_of_pivots(problem, start)
-        if worth <= n_steps:
-            return self._pivot(problem, start, experience)
+        n_steps, kept = experience.n_descent_steps, None
+        if self._keeps_gram(problem):
+            kept = (experience.gram or KeptGram(problem.model.hessian)).on(self._features)
+            problem = problem._replace(matrix=kept.matrix)
+        worth = self._worth_of_pivots(problem, start)
+        if worth <= n_steps * (1 + is_provisional):  # A provisional descent needs another after it.
+            cover, _, is_optimal = self._pivot(problem, start)
+            return cover, is_optimal, Experience(n_steps, kept)
         error = problem.error(start.w, problem.model.gradient, start.psi)
         enough = self._tol * problem.objective
         target = max(min(enough, _LEAST_CUT * error), is_provisional * _FORCING * error)
         cover, error, n_taken = self._descend(problem, target, int(min(worth, _MAX_DESCENT_STEPS)))
         n_steps = (n_steps + n_taken) // 2 if error <= target else 2 * max(n_steps, n_taken)
-        return cover, error <= enough, Experience(n_steps)
+        return cover, error <= enough, Experience(n_steps, kept)
 
-    def _pivot(
-        self, problem: Subproblem, start: Cover, experience: Experience
-    ) -> tuple[Cover, bool, Experience]:
-        model, penalty, features, kept = problem.model, self._penalty, self._features, None
-        if is_root := self._width < self._size:
-            rows = model.hessian.root(features)
-        elif self._keeps_gram(problem):
-            kept = (experience.gram or KeptGram(model.hessian)).on(features)
-            rows = kept.matrix
-        else:
-            rows = model.hessian.matrix(features)
+    def _pivot(self, problem: Subproblem, start: Cover) -> active_set.Pivoted:
+        model, penalty, rows = problem.model, self._penalty, problem.matrix
+        is_root = self._width < self._size
+        if rows is None:
+            rows = (model.hessian.root if is_root else model.hessian.matrix)(self._features)
         quadratic = Quadratic(
             rows=rows,
             is_root=is_root,
@@ -95,10 +94,9 @@ class Methods:
             tol=self._tol / 2,
         )
         start, n_new = penalty.with_atoms(start), _NEW_ATOMS + self._n_atoms(start)
-        cover, _, is_optimal = active_set.minimize(
+        return active_set.minimize(
             quadratic, penalty.network, start, model.gradient, n_new, problem.objective
         )
-        return cover, is_optimal, Experience(experience.n_descent_steps, kept)
 
     def _descend(self, problem: Subproblem, target: float, max_steps: int) -> Descended:
         is_lasso = problem.model.hessian.curvature.is_diagonal and not self._penalty.has_arcs
@@ -113,21 +111,28 @@ class Methods:
         return min(int(np.count_nonzero(cover.w)), self._width)
 
     def _keeps_gram(self, problem: Subproblem) -> bool:
-        features = self._features
-        is_costly = not features.is_sparse and self._size * features.n_stored >= MIN_KEPT_WORK
-        return is_costly and self._is_tall and not problem.model.is_damped
+        """Whether the Hessian is dear to form, and much smaller than the columns behind it."""
+        features, size = self._features, self._size
+        if features.is_sparse or problem.model.is_damped or self._n_samples < _TALL * size:
+            return False
+        return size * features.n_stored >= MIN_KEPT_WORK and _is_allowed(size**2)
 
     def _worth_of_pivots(self, problem: Subproblem, start: Cover) -> float:
         """Return how many steps of descent cost as much as one solve by pivots."""
         size, width, has_arcs = self._size, self._width, self._penalty.has_arcs
         n_atoms = self._n_atoms(start)
-        n_entries = size * width + n_atoms * (width + n_atoms)
-        if size and (n_entries >= MAX_DENSE_ENTRIES or not has_room(n_entries)):
+        if size and not _is_allowed(size * width + n_atoms * (width + n_atoms)):
             return np.inf
         # A few atoms change. But paths that are cut from descent's flow are all replaced.
         n_pivots = 10 + n_atoms * (4 if has_arcs and not start.atoms else 1 / 4)
         work = n_pivots * active_set.pivot_work(n_atoms, size, width)
         stored = self._features.n_stored * (_SPARSE_WORK if self._features.is_sparse else 1)
-        if width == size:
-            work += (_KEPT_WORK if self._keeps_gram(problem) else _GRAM_WORK) * size * stored
-        return work / (_CALL_WORK + 2 * stored + _PROX_WORK * size * has_arcs)
+        product = 2 * stored if problem.matrix is None else size**2
+        if width == size and problem.matrix is None:
+            work += _GRAM_WORK * size * stored
+        return work / (_CALL_WORK + product + _PROX_WORK * size * has_arcs)
+
+
+def _is_allowed(n_entries: int) -> bool:
+    """Whether a dense matrix may be formed. Descent needs none, so no fit is refused for it."""
+    return n_entries < MAX_DENSE_ENTRIES and has_room(n_entries)

@@ -103,7 +103,8 @@ class Expansion(Generic[Kind]):
 
     def on(self, nodes: Ints) -> "Expansion[GatheredFeatures]":
         """Return the model in these sorted nodes, which hold the support."""
-        return Expansion(self.smooth.on(nodes), self.point._replace(w=self.point.w[nodes]))
+        point = self.point._replace(w=self.point.w[nodes])
+        return Expansion(self.smooth.on(nodes), point, hessian=self.hessian)
 
     @cached_property
     def gradient(self) -> Floats:

@@ -18,8 +18,6 @@ from fastpath._shared.diagnosis import Evidence, diagnose
 from fastpath._shared.solution import Solution, Stop
 
 _MAX_DISTORTION = 0.05  # The share of `tol` that compressing the samples may cost.
-_FEW_COLUMNS = 500  # Their Gram matrix costs less than a path's passes over X.
-_DENSE = 0.25  # With this share of the columns in use, much of that matrix is needed anyway.
 
 
 class Detail(NamedTuple):
@@ -28,7 +26,6 @@ class Detail(NamedTuple):
     graph: Any  # The `PathPenalty`, with the directions that were used.
     owner: object = None  # Stands for the solver to which the rest belongs.
     progress: tuple[Progress, ...] = ()  # For each separate loss.
-    is_compressed: bool = False
     starts: tuple[Solution, ...] = ()  # Before directions were turned.
 
 
@@ -57,73 +54,51 @@ class Solver:
         """Solve at `alpha`."""
         if not self.convex:
             return self._search(alpha, start)
-        solvers, starts = self._resume(start)
-        found = []
-        for solver, own_start in zip(solvers, starts, strict=True):
+        solvers, found = self._solvers, []
+        for solver, own_start in zip(solvers, self._starts(start), strict=True):
             found.append((yield from solver.run(alpha, own_start)))
         coef, intercept = self._to_user([each.iterate.point for each in found])
         reports = [self._report(alpha, *pair, coef) for pair in zip(solvers, found, strict=True)]
         objectives, gaps, stops, blamed = zip(*reports, strict=True)
-        is_compressed = solvers is not self._solvers
+        duals = [each.iterate.dual for each in found if not solvers[0].smooth.distortion]
         return Solution(
             coef=coef,
             intercept=intercept,
             objective=sum(objectives),
             gap=sum(gaps),
             n_iter=max(1, *(each.n_iter for each in found)),
-            dual=None if is_compressed else np.concatenate([each.iterate.dual for each in found]),
+            dual=np.concatenate(duals) if duals else None,
             stop=next((stop for stop in stops if stop is not Stop.CONVERGED), Stop.CONVERGED),
             columns=tuple(sorted(set().union(*blamed))),
-            detail=Detail(self.graph, self._token, tuple(found), is_compressed),
+            detail=Detail(self.graph, self._token, tuple(found)),
         )
 
     @cached_property
     def _smooths(self) -> list[Smooth[Features]]:
-        return self.data.smooths(self.columns, self.l2)
+        small = self.data.compressed if self.convex else None
+        data = small if small and small.distortion <= _MAX_DISTORTION * self.tol else self.data
+        return data.smooths(self.columns, self.l2)
 
     @cached_property
     def _solvers(self) -> list[ConvexSolver]:
-        return self._solvers_of(self._smooths)
-
-    @cached_property
-    def _compressed_solvers(self) -> list[ConvexSolver]:
-        data = self.data.compressed
-        if data and data.distortion <= _MAX_DISTORTION * self.tol:
-            return self._solvers_of(data.smooths(self.columns, self.l2))
-        return self._solvers
+        options = self.penalty, self.tol, self.max_iter, self.is_rough
+        return [ConvexSolver(smooth, *options) for smooth in self._smooths]
 
     @cached_property
     def _searches(self) -> list[LocalSearch]:
         return [LocalSearch(each, self.penalty, self.tol, self.max_iter) for each in self._smooths]
 
-    def _solvers_of(self, smooths: list[Smooth[Features]]) -> list[ConvexSolver]:
-        options = self.penalty, self.tol, self.max_iter, self.is_rough
-        return [ConvexSolver(smooth, *options) for smooth in smooths]
+    def _starts(self, start: Solution | None) -> list[Progress | None]:
+        """Resume from a solution of this very solver, and make what can be made of any other."""
+        if start and start.detail and start.detail.owner is self._token:
+            return list(start.detail.progress)
+        pairs = zip(self._solvers, self._points(start), strict=True)
+        return [point and solver.start_at(point) for solver, point in pairs]
 
-    def _resume(self, start: Solution | None) -> tuple[list[ConvexSolver], list[Progress | None]]:
-        """Return the solvers and their starts. A path moves to compressed samples once it pays."""
-        solvers = self._solvers
-        if start is None:
-            return solvers, [None] * len(solvers)
-        if start.detail is None or start.detail.owner is not self._token:
-            pairs = zip(solvers, self._points(start), strict=True)
-            return solvers, [None if point is None else s.start_at(point) for s, point in pairs]
-        progress, size = list(start.detail.progress), len(self.columns)
-        if start.detail.is_compressed:
-            return self._compressed_solvers, progress
-        pays = self.data.loss.is_quadratic and (
-            size <= _FEW_COLUMNS or np.count_nonzero(start.coef) >= _DENSE * size
-        )
-        if not pays or self._compressed_solvers is solvers:
-            return solvers, progress
-        solvers = self._compressed_solvers
-        points = (
-            s.smooth.point(*p.iterate.point[:2]) for s, p in zip(solvers, progress, strict=True)
-        )
-        return solvers, [s.start_at(point) for s, point in zip(solvers, points, strict=True)]
-
-    def _points(self, start: Solution) -> list[Point | None]:
+    def _points(self, start: Solution | None) -> list[Point | None]:
         """Return any solution as a point for each separate loss, unless it is worse than none."""
+        if start is None:
+            return [None] * len(self._smooths)
         w, b = self.data.from_user(self.columns, start.coef, start.intercept)
         w = np.maximum(w, 0.0) if self.penalty.positive else w
         smooths, points = self._smooths, []
@@ -171,8 +146,7 @@ class Solver:
 
     def _search(self, alpha: float, start: Solution | None) -> Solution:
         """Fit phi. Only a start from outside is used, so that a fit depends on no grid."""
-        is_warm = start is not None and start.detail is None
-        points = self._points(start) if start and is_warm else [None] * len(self._searches)
+        points = self._points(start if start and start.detail is None else None)
         fits = [s.solve(alpha, point) for s, point in zip(self._searches, points, strict=True)]
         coef, intercept = self._to_user([fit.point for fit in fits])
         return Solution(

@@ -108,7 +108,8 @@ class NewtonSteps:
             new = Cover(point.w, old.psi + share * (new.psi - old.psi), atoms)
             experience = experience._replace(gram=None)
         if model.is_damped:
-            damping = damping * _DAMPING_FALL if share == 1 else damping / (share or ROUNDING)
+            factor = _DAMPING_FALL if share == 1 else 1 / (share or ROUNDING)
+            damping = max(factor * damping, ROUNDING)
             dual *= 1 - self.tol / 2  # Damping takes it just outside the conjugate's domain.
         curvature = float(model.hessian.curvature.diagonal.sum())
         return Iterate(point, value, new, dual, curvature, damping, experience)

@@ -31,6 +31,10 @@ class ColumnStore(ABC):
         """Return `values @ features.T`."""
 
     @abstractmethod
+    def squares(self, weights: Floats) -> Floats:
+        """Return each feature's sum of squares under these weights."""
+
+    @abstractmethod
     def moments(self, weights: Floats) -> tuple[Floats, Floats]:
         """Return each feature's mean and variance, which is exactly zero for a constant.
 
@@ -78,10 +82,7 @@ class ColumnDesign(Design):
 
     def squares(self, weights: Floats) -> Floats:
         """Return each feature's sum of squares under these weights."""
-        if not (total := weights.sum()):
-            return np.zeros(len(self.factors))
-        means, variances = self.store.moments(self._on_all_rows(weights[None] / total)[0])
-        return total * (variances + means**2) * self.factors**2
+        return self.store.squares(self._on_all_rows(weights[None])[0]) * self.factors**2
 
     def gram(self) -> Floats:
         """Return the features' inner products under the weights."""

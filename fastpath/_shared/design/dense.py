@@ -41,6 +41,10 @@ class DenseStore(ColumnStore):
             _multiply(self.features, part.start, part.stop, values, products)
         return products
 
+    def squares(self, weights: Floats) -> Floats:
+        means, variances = self.moments(weights / (weights.sum() or 1.0))
+        return weights.sum() * (variances + means**2)
+
     def moments(self, weights: Floats) -> tuple[Floats, Floats]:
         means, variances = np.empty((2, len(self.features)))
         weights, heaviest = np.array(weights), int(weights.argmax())

@@ -21,7 +21,7 @@ class SparseStore(ColumnStore):
         self.features.sum_duplicates()
         if weights is None:
             return
-        far = (self.features @ weights) ** 2 > _OFF_CENTRE * (self.features.power(2) @ weights)
+        far = (self.features @ weights) ** 2 > _OFF_CENTRE * self.squares(weights)
         if far.any():
             check_memory(36.0 * far.sum() * len(weights), "Centring X", "Pass fewer columns")
             filled = DenseStore(self.features[far].toarray().T, weights)
@@ -37,6 +37,9 @@ class SparseStore(ColumnStore):
 
     def products(self, values: Floats) -> Floats:
         return (self.features @ values.T).T
+
+    def squares(self, weights: Floats) -> Floats:
+        return self.features.power(2) @ weights
 
     def moments(self, weights: Floats) -> tuple[Floats, Floats]:
         features, size = self.features, self.features.shape[0]

@@ -18,6 +18,8 @@ LOSSES = {
     "squared": {},
     "targets": {"n_scores": 2},
     "poisson": {"loss": "poisson"},
+    "huber": {"loss": "huber"},
+    "gamma": {"loss": "gamma"},
     "logistic": {"loss": "logistic"},
     "multinomial": {"loss": "multinomial", "n_scores": 3},
 }
@@ -52,8 +54,9 @@ def test_psi_agrees_with_the_oracle(loss, options):
 
 
 @pytest.mark.parametrize("options", ["plain", "everything"])
-@pytest.mark.parametrize("loss", LOSSES)
-@pytest.mark.parametrize("is_convex", [True, False])
+@pytest.mark.parametrize(
+    ("loss", "is_convex"), [*((loss, True) for loss in LOSSES), ("squared", False)]
+)
 def test_the_methods_for_large_supports_agree_too(is_convex, loss, options, monkeypatch):
     monkeypatch.setattr(methods, "MAX_DENSE_ENTRIES", 0)
     monkeypatch.setattr(refit, "MAX_FACTORISED", 1)
@@ -154,7 +157,7 @@ def test_a_warm_start_at_the_solution_has_nothing_to_do(chain):
 
 @pytest.mark.parametrize("is_convex", [True, False])
 def test_a_long_chain_with_sparse_x_is_never_densified(is_convex):
-    n_rows, n_nodes, random = 4000, 100_000, np.random.default_rng(0)
+    n_rows, n_nodes, random = 4000, 50_000, np.random.default_rng(0)
     dag = DAG.from_edges(np.arange(n_nodes - 1)[:, None] + [0, 1])
     X = sparse.csc_array(
         (

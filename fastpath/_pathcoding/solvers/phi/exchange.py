@@ -1,8 +1,5 @@
 """Iterated local search among a few hundred nodes, on the smooth part's quadratic model."""
 
-from itertools import combinations
-from operator import itemgetter
-
 import numpy as np
 from scipy import linalg, optimize
 
@@ -15,10 +12,9 @@ from fastpath._pathcoding.solvers.smooth import Expansion
 from fastpath._shared.arrays import Bools, Floats, Ints
 
 MAX_STEPS = 64  # Of one descent, whose work grows with their square.
-MAX_ROUNDS = 2  # Of kicks. A search that still gains is better off with fresh nodes.
-MAX_PAIRED_NODES = 20  # So many have about as many pairs as a full working set has nodes.
+MAX_ROUNDS = 2  # Of perturbations. A search that still gains is better off with fresh nodes.
 DAMPING = 1e-11  # Lets members repeat each other; above rounding, and well below `MIN_PIVOT`.
-NO_KICK = np.empty(0, dtype=np.int64)
+NO_NODES = np.empty(0, dtype=np.int64)
 
 
 def whitener(hessian: Floats) -> Floats:
@@ -31,8 +27,8 @@ def whitener(hessian: Floats) -> Floats:
 class Exchange:
     """Moves a support within `nodes`, starting from that of `model`, which must be refitted.
 
-    A *kick* toggles some nodes whatever that costs, and a descent then makes the best of it. So a
-    kick that drops a node finds its best swap, and one that adds a node grows a path from it.
+    A *perturbation* toggles some nodes whatever that costs, and a descent then makes the best of
+    it. So dropping a node finds its best swap, and adding one grows a path from it.
     """
 
     def __init__(
@@ -53,7 +49,7 @@ class Exchange:
         self._cover()
         self._trial = Trial(
             pivots=np.empty(size),
-            pulls=np.empty(size),
+            slopes=np.empty(size),
             before=np.full(size + 1, size),
             after=np.full(size + 1, size),
             members=np.empty(size, dtype=np.int64),
@@ -63,31 +59,20 @@ class Exchange:
             divisors=np.empty(MAX_STEPS),
         )
 
-    def improved(self, negligible: float, *, kicks: bool) -> Ints:
+    def improved(self, negligible: float, *, perturbs: bool) -> Ints:
         """Move for as long as a descent gains more than `negligible`, and return the support."""
         for _ in range(MAX_ROUNDS):
-            while self._move(NO_KICK, negligible):
+            while self._move(NO_NODES, negligible):
                 pass
-            if not kicks or not sum(self._move(kick, negligible) for kick in self._kicks()):
+            if not (
+                perturbs and sum(self._move(each, negligible) for each in self._perturbations())
+            ):
                 break
         return self._nodes[self._tableau.pivots < 0]
 
-    def neighbours(self) -> list[Ints]:
-        """Return the supports at the start and the end of each kick's descent, the best first."""
-        found = {}
-        for kick in self._kicks():
-            for max_steps in (len(kick), len(kick) + 1, MAX_STEPS):
-                n_steps, change = self._descend(kick, max_steps)
-                if n_steps and change < np.inf:
-                    support = self._nodes[self._trial.pivots < 0]
-                    found[support.tobytes()] = change, support
-                if n_steps < max_steps:
-                    break
-        return [support for _, support in sorted(found.values(), key=itemgetter(0))]
-
-    def _kicks(self) -> list[Ints]:
-        """Return each path, each node from the most gaining down, and if they are few, pairs."""
-        _, pivots, pulls = self._tableau
+    def _perturbations(self) -> list[Ints]:
+        """Return each path, and then each node from the most gaining down."""
+        _, pivots, slopes = self._tableau
         before, after = self._links.before, self._links.after
         nobody, paths = len(pivots), []
         for first in np.flatnonzero((pivots < 0) & (before[:-1] == nobody) & (after[:-1] < nobody)):
@@ -95,22 +80,18 @@ class Exchange:
             while after[path[-1]] < nobody and len(path) < MAX_STEPS // 2:
                 path.append(after[path[-1]])
             paths.append(np.array(path))
-        gains = np.divide(pulls**2, pivots, out=np.zeros(nobody), where=pivots != 0)
-        pairs = list(combinations(range(nobody), 2)) if nobody <= MAX_PAIRED_NODES else []
-        return [*paths, *np.argsort(-gains, kind="stable")[:, None], *np.array(pairs)]
+        gains = np.divide(slopes**2, pivots, out=np.zeros(nobody), where=pivots != 0)
+        return [*paths, *np.argsort(-gains, kind="stable")[:, None]]
 
-    def _descend(self, kick: Ints, max_steps: int) -> tuple[int, float]:
-        return descend(self._tableau, self._links, self._trial, kick, max_steps, self._positive)
-
-    def _move(self, kick: Ints, negligible: float) -> bool:
+    def _move(self, forced: Ints, negligible: float) -> bool:
         """Try a descent, and keep it if it gains."""
-        n_steps, change = self._descend(kick, MAX_STEPS)
+        n_steps, change = descend(self._tableau, self._links, self._trial, forced, self._positive)
         if not change < -negligible:
             return False
-        (rows, pivots, pulls), trial = self._tableau, self._trial
+        (rows, pivots, slopes), trial = self._tableau, self._trial
         updates = trial.updates[:n_steps]
         rows -= np.dot(updates.T / trial.divisors[:n_steps], updates)
-        pivots[:], pulls[:] = trial.pivots, trial.pulls
+        pivots[:], slopes[:] = trial.pivots, trial.slopes
         self._cover()
         return True
 

@@ -17,7 +17,7 @@ from fastpath._shared.arrays import Ints
 
 PROGRESS = 1e-9  # The share of the objective that a move must gain: well above a refit's error.
 TRUSTED_PIVOT = 1e-6  # Of a Cholesky factor. Its square is near the rounding of a Gram matrix.
-MAX_KICKED_ROUNDS = 4  # Of a descent. Only one through noise goes on longer.
+MAX_PERTURBED_ROUNDS = 4  # Of a descent. Only one through noise goes on longer.
 
 
 class Fit(NamedTuple):
@@ -81,20 +81,20 @@ class Fitter:
             return fit
         return fit._replace(point=point, smooth_value=value, phi=self.phi(np.flatnonzero(w)))
 
-    def descend(self, fit: Fit, alpha: float, *, kicks: bool = True) -> Fit:
+    def descend(self, fit: Fit, alpha: float, *, perturbs: bool = True) -> Fit:
         """Move to the first proposed support that is better, until there is none."""
         tried = {fit.support.tobytes()}
         for n_iter in range(1, self.max_iter + 1):
-            kicks = kicks and n_iter <= MAX_KICKED_ROUNDS
-            if not (better := self._better(fit, alpha, kicks, tried)):
+            perturbs = perturbs and n_iter <= MAX_PERTURBED_ROUNDS
+            if not (better := self._better(fit, alpha, perturbs, tried)):
                 return fit._replace(n_iter=n_iter, converged=True)
             fit = better
         return fit._replace(n_iter=self.max_iter, converged=False)
 
-    def _better(self, fit: Fit, alpha: float, kicks: bool, tried: set[bytes]) -> Fit | None:
+    def _better(self, fit: Fit, alpha: float, perturbs: bool, tried: set[bytes]) -> Fit | None:
         negligible = PROGRESS * fit.objective(alpha) + self.smooth.resolution
         to_beat, model = fit.objective(alpha) - negligible, Expansion(self.smooth, fit.point)
-        for nodes in proposals(model, self.penalty, alpha, negligible, kicks=kicks):
+        for nodes in proposals(model, self.penalty, alpha, negligible, perturbs=perturbs):
             if nodes.tobytes() in tried:
                 continue
             tried.add(nodes.tobytes())

@@ -1,6 +1,5 @@
 """The supports that phi's search tries next, from a refitted one."""
 
-import copy
 from collections.abc import Iterator
 
 import numpy as np
@@ -18,14 +17,13 @@ from fastpath._shared.design.columns import as_array
 
 MAX_MEMBERS = 600  # Of an exchange, whose tableau takes time cubic in their number.
 # Up to this size a support is searched closely. Most larger ones fit noise, at the end of a path,
-# where kicks find one small gain after another and would take nine tenths of the time.
-MAX_KICKED_MEMBERS = 50
+# where perturbations find one small gain after another and would take nine tenths of the time.
+MAX_PERTURBED_MEMBERS = 50
 N_NEWCOMERS = 40  # From each of two rankings. More cost time, and found no better fits.
-N_RUNNERS_UP = 6  # Neighbours that are refitted in case the quadratic model misjudges them.
 MAX_ROW_ENTRIES = 1 << 23  # Of the Hessian's rows that rank newcomers; past it, its diagonal does.
 N_STAND_INS = 300  # The nodes that the members explain best, which alone are ranked for swaps.
 MAX_HALVINGS = 40
-SIGNIFICANT = 100  # In rounding errors: a smaller pull counts as none.
+SIGNIFICANT = 100  # In rounding errors: a smaller slope counts as none.
 
 
 def largest(values: Floats, count: int) -> Ints:
@@ -37,9 +35,9 @@ def largest(values: Floats, count: int) -> Ints:
 
 def entry_gains(model: Expansion[Features], penalty: GraphPenalty, curvatures: Floats) -> Floats:
     """Return what a Newton step on each node would win, given the curvature along it."""
-    pulls = penalty.gains(model.gradient)
-    useful = (pulls > SIGNIFICANT * model.noise) & (curvatures > 0)
-    return np.divide(0.5 * pulls**2, curvatures, out=np.zeros_like(pulls), where=useful)
+    slopes = penalty.gains(model.gradient)
+    useful = (slopes > SIGNIFICANT * model.noise) & (curvatures > 0)
+    return np.divide(0.5 * slopes**2, curvatures, out=np.zeros_like(slopes), where=useful)
 
 
 def proposals(
@@ -48,17 +46,15 @@ def proposals(
     alpha: float,
     negligible: float,
     *,
-    kicks: bool,
+    perturbs: bool,
 ) -> Iterator[Ints]:
     """Yield supports that may be better than the model's, the most promising first."""
     diagonal, size = model.diagonal(), int(np.count_nonzero(model.point.w))
-    kicks = kicks and size <= MAX_KICKED_MEMBERS
+    perturbs = perturbs and size <= MAX_PERTURBED_MEMBERS
     if size <= MAX_MEMBERS:
         nodes = _working_set(model, penalty, alpha, diagonal)
         exchange = Exchange(model, penalty, alpha, nodes, diagonal[nodes])
-        yield copy.deepcopy(exchange).improved(negligible, kicks=kicks)
-        if kicks and not model.smooth.loss.is_quadratic:
-            yield from exchange.neighbours()[:N_RUNNERS_UP]
+        yield exchange.improved(negligible, perturbs=perturbs)
     yield from _proximal_steps(model, penalty, alpha, diagonal)
     yield from _proximal_steps(
         model, penalty, alpha, np.full_like(diagonal, diagonal.max(initial=0))
@@ -123,7 +119,7 @@ def _joint_gains(
     """Return each node's gain beside the refitted members, and in place of the best one to lose."""
     w, members = model.point.w, np.flatnonzero(model.point.w)
     if (
-        not 0 < len(members) <= min(MAX_KICKED_MEMBERS, MAX_ROW_ENTRIES / len(w))
+        not 0 < len(members) <= min(MAX_PERTURBED_MEMBERS, MAX_ROW_ENTRIES / len(w))
         or not diagonal[members].all()
     ):
         gains = entry_gains(model, penalty, diagonal)
@@ -140,6 +136,6 @@ def _joint_gains(
     # Each member alone supplies one direction. Dropping it hands that back to the other nodes.
     spreads = np.linalg.norm(white, axis=0)
     returned, lost = (white / spreads).T @ explained[:, near], (w[members] / spreads)[:, None]
-    pulls, swap_gains = penalty.gains(model.gradient[near] - lost * returned), gains.copy()
-    swap_gains[near] = 0.5 * (pulls**2 / (left[near] + returned**2) - lost**2).max(axis=0)
+    slopes, swap_gains = penalty.gains(model.gradient[near] - lost * returned), gains.copy()
+    swap_gains[near] = 0.5 * (slopes**2 / (left[near] + returned**2) - lost**2).max(axis=0)
     return gains, swap_gains

@@ -12,7 +12,7 @@ import numpy as np
 from fastpath._pathcoding.solvers.features import Features
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
 from fastpath._pathcoding.solvers.phi.fits import PROGRESS, Fit, Fitter, best_fit
-from fastpath._pathcoding.solvers.phi.proposals import MAX_KICKED_MEMBERS
+from fastpath._pathcoding.solvers.phi.proposals import MAX_PERTURBED_MEMBERS
 from fastpath._pathcoding.solvers.phi.starts import PsiPath, Singles
 from fastpath._pathcoding.solvers.smooth import Point, Smooth
 
@@ -88,9 +88,9 @@ class LocalSearch:
     def _rung_below(self, above: _Rung) -> _Rung:
         fitter, alpha = self._fitter, RUNG_RATIO * above.alpha
         fit = fitter.descend(best_fit(above.known, alpha), alpha)
-        if len(fit.support) <= MAX_KICKED_MEMBERS:
+        if len(fit.support) <= MAX_PERTURBED_MEMBERS:
             budget = self._budget(fit, alpha)
-            pruned = fitter.descend(self._psi.thresholded(alpha, budget), alpha, kicks=False)
+            pruned = fitter.descend(self._psi.thresholded(alpha, budget), alpha, perturbs=False)
             start = best_fit([pruned, *self._psi.within(budget)], alpha)
             if start.objective(alpha) < CLOSE * fit.objective(alpha) and not start.matches(fit):
                 fit = best_fit([fit, fitter.descend(start, alpha)], alpha)

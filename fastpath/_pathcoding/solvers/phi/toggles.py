@@ -18,12 +18,12 @@ MIN_PIVOT = 1e-9  # A node with a smaller share of its curvature left only repea
 class Tableau(NamedTuple):
     """The Hessian, scaled to a unit diagonal, after Goodnight's sweep on each member.
 
-    Toggling node j changes the smooth part by `-pulls[j]**2 / (2 * pivots[j])`.
+    Toggling node j changes the smooth part by `-slopes[j]**2 / (2 * pivots[j])`.
     """
 
     rows: Floats  # Its diagonal is not read.
     pivots: Floats  # The diagonal, which is negative exactly at the members.
-    pulls: Floats  # A member's coefficient; minus the gradient at any other node.
+    slopes: Floats  # A member's coefficient; minus the gradient at any other node.
 
 
 class Links(NamedTuple):
@@ -42,7 +42,7 @@ class Trial(NamedTuple):
     """What a descent changes. It leaves the tableau's rows as they are, so undoing it is free."""
 
     pivots: Floats
-    pulls: Floats
+    slopes: Floats
     before: Ints
     after: Ints
     members: Ints
@@ -63,15 +63,15 @@ def fill_distances(network: Network, distances: Floats) -> None:
 
 @bare_kernel
 def descend(
-    tableau: Tableau, links: Links, trial: Trial, kick: Ints, max_steps: int, positive: bool
+    tableau: Tableau, links: Links, trial: Trial, forced: Ints, positive: bool
 ) -> tuple[int, float]:
-    """Toggle the nodes of `kick` for good, and then the best node for as long as one gains.
+    """Toggle the nodes of `forced` for good, and then the best node for as long as one gains.
 
     Returns the number of steps taken and the change of the objective, which is infinite if the
     steps end at a negative coefficient that `positive` forbids.
     """
     for j in range(len(trial.pivots)):
-        trial.pivots[j], trial.pulls[j] = tableau.pivots[j], tableau.pulls[j]
+        trial.pivots[j], trial.slopes[j] = tableau.pivots[j], tableau.slopes[j]
         trial.before[j], trial.after[j], trial.locked[j] = links.before[j], links.after[j], False
     change, step = 0.0, as_int(0)
     while True:
@@ -80,12 +80,12 @@ def descend(
             if trial.pivots[j] < 0:
                 trial.members[n_members] = j
                 n_members += 1
-                if positive and trial.pulls[j] < 0:
+                if positive and trial.slopes[j] < 0:
                     negative = j
-        if step == max_steps:
+        if step == len(trial.toggled):
             return step, change if negative < 0 else np.inf
-        if step < len(kick):
-            node = kick[step]
+        if step < len(forced):
+            node = forced[step]
             trial.locked[node] = True
         else:
             node = negative if negative >= 0 else _best_toggle(links, trial, n_members, positive)
@@ -103,10 +103,10 @@ def _best_toggle(links: Links, trial: Trial, n_members: int, positive: bool) -> 
     """Return the node whose toggle lowers the objective most, or -1 if none does."""
     best, lowest = -1, 0.0
     for j in range(len(trial.pivots)):
-        pivot, pull = trial.pivots[j], trial.pulls[j]
-        if trial.locked[j] or 0 <= pivot < MIN_PIVOT or (positive and pull <= 0):
+        pivot, slope = trial.pivots[j], trial.slopes[j]
+        if trial.locked[j] or 0 <= pivot < MIN_PIVOT or (positive and slope <= 0):
             continue
-        if pivot < 0 or -0.5 * pull**2 / pivot < lowest:  # Covering more never costs less.
+        if pivot < 0 or -0.5 * slope**2 / pivot < lowest:  # Covering more never costs less.
             price = _price(links, trial, n_members, j)[0]
             if price < lowest:
                 best, lowest = j, price
@@ -116,7 +116,7 @@ def _best_toggle(links: Links, trial: Trial, n_members: int, positive: bool) -> 
 @inner_kernel
 def _price(links: Links, trial: Trial, n_members: int, j: int) -> tuple[float, int, int]:
     """Return what toggling j adds to the objective, and its neighbours on its path."""
-    savings, smooth = links.savings, -0.5 * trial.pulls[j] ** 2 / trial.pivots[j]
+    savings, smooth = links.savings, -0.5 * trial.slopes[j] ** 2 / trial.pivots[j]
     if trial.pivots[j] < 0:
         before, after = trial.before[j], trial.after[j]
         lost = savings[j, before] + savings[j, after] - savings[before, after]
@@ -157,7 +157,7 @@ def _relink(trial: Trial, node: int, before: int, after: int) -> None:
 @inner_kernel
 def _sweep(tableau: Tableau, trial: Trial, step: int, node: int) -> None:
     """Sweep the tableau on `node`, or back again, as an update of rank one."""
-    update, pivot, pull = trial.updates[step], trial.pivots[node], trial.pulls[node]
+    update, pivot, slope = trial.updates[step], trial.pivots[node], trial.slopes[node]
     for j in range(len(update)):
         update[j] = tableau.rows[node, j]
     for earlier in range(step):
@@ -169,6 +169,6 @@ def _sweep(tableau: Tableau, trial: Trial, step: int, node: int) -> None:
         lowered = trial.pivots[j] - update[j] ** 2 / pivot
         # Rounding must not change a pivot's sign, which says whether the node is a member.
         trial.pivots[j] = min(lowered, -1.0) if trial.pivots[j] < 0 else max(lowered, 0.0)
-        trial.pulls[j] -= update[j] * (pull / pivot)
-    trial.pivots[node], trial.pulls[node] = -1 / pivot, pull / abs(pivot)
+        trial.slopes[j] -= update[j] * (slope / pivot)
+    trial.pivots[node], trial.slopes[node] = -1 / pivot, slope / abs(pivot)
     trial.toggled[step], trial.divisors[step] = node, pivot
