@@ -43,7 +43,7 @@ def assert_verified(recipe):
     case = recipe.build()
     if case.route != "cut short":
         assert case.solve().coef_[..., recipe.n_covariates :].any()
-    report = case.check()
+    report = case.check(evidence="bound" if recipe.convex and recipe.loss != "squared" else "auto")
     assert report.ok, report
 
 
@@ -200,8 +200,8 @@ def test_columns_of_very_different_scales(chain):
 def test_class_weights_are_sample_weights(chain):
     dag, X, y = chain
     labels = np.where(y > np.quantile(y, 0.8), "high", "low")
-    balanced = PathCodingClassifier(dag, class_weight="balanced").fit(X, labels)
-    by_rows = PathCodingClassifier(dag).fit(X, labels, np.where(labels == "high", 4, 1))
+    balanced = PathCodingClassifier(dag, 0.01, class_weight="balanced").fit(X, labels)
+    by_rows = PathCodingClassifier(dag, 0.01).fit(X, labels, np.where(labels == "high", 4, 1))
     assert balanced.coef_.any()
     np.testing.assert_allclose(balanced.coef_, by_rows.coef_, atol=1e-8)
     assert balanced.predict(X).tolist() == labels.tolist()

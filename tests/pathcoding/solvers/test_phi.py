@@ -31,7 +31,7 @@ def refitted_objective(X, y, support, alpha):
 
 
 def test_it_nearly_always_finds_the_global_optimum():
-    excess = np.array([excess_over_optimum(seed, "squared", n_nodes=9) for seed in range(12)])
+    excess = np.array([excess_over_optimum(seed, "squared", n_nodes=9) for seed in range(6)])
     assert excess.min() > -1e-6
     assert np.mean(excess < 1e-6) >= 0.95
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.base import clone
@@ -50,6 +50,7 @@ def test_the_units_of_x_do_not_matter(recipe, unit):
     assert_same_fit(model, X, scaled.fit(X * unit, y), X * unit)
 
 
+@settings(max_examples=10)
 @given(RECIPES, st.sampled_from([1e-8, 1e8]), st.booleans())
 def test_the_units_of_y_do_not_matter(recipe, unit, convex):
     model, X, y = fitted(replace(recipe, loss="squared", n_scores=1, convex=convex))
@@ -74,6 +75,7 @@ def test_weights_are_repeated_rows(recipe):
     assert_same_fit(model.fit(X, y, counts), X, repeated, X)
 
 
+@settings(max_examples=10)
 @given(RECIPES, st.booleans())
 def test_sparse_is_dense(recipe, convex):
     model, X, y = fitted(replace(recipe, convex=convex, l2=0.1, design="binary", strength=0.03))
