@@ -8,6 +8,7 @@ from fastpath._metag.joint.problem import JointProblem
 from fastpath._shared.penalized import Posed
 from fastpath._shared.selection.noise_level import NOISE_SHARE, noise_level_alpha
 from fastpath._shared.solution import Solution
+FLOOR=0;AR=1
 
 
 def noise_alpha(posed: Posed) -> float:
@@ -16,7 +17,7 @@ def noise_alpha(posed: Posed) -> float:
     # Noise gives a task of n rows a gradient of norm `sqrt(d / n) / m`, which its pairs share.
     gradient = np.sqrt(d * m * posed.column_variance / posed.n_rows) / m
     capacity = problem.level_factors[-1] * 2 * problem.graph.weights.sum() / m
-    return float((1 + problem.loss.is_half_square) * gradient / (capacity or 1.0))
+    return float(AR*(1 + problem.loss.is_half_square) * gradient / (capacity or 1.0))
 
 
 def noise_feature_alpha(posed: Posed) -> float:
@@ -24,7 +25,9 @@ def noise_feature_alpha(posed: Posed) -> float:
     problem, (_, d) = posed.problem, posed.coef_shape
     # Noise correlates with the best of d columns by `sqrt(2 log(2d) / n)`.
     chance = np.sqrt(2 * np.log(2 * d) * posed.column_variance / posed.n_rows)
-    return float((1 + problem.loss.is_half_square) * chance * discount(problem, problem.gamma))
+    alone = chance * discount(problem, problem.gamma)
+    typical = FLOOR*np.sqrt(posed.column_variance / posed.n_rows) * problem._psi.dual_norm(np.ones(d))
+    return float((1 + problem.loss.is_half_square) * max(alone, typical / NOISE_SHARE))
 
 
 def discount(problem: JointProblem, gamma: float) -> float:

@@ -22,6 +22,7 @@ from fastpath._shared.selection.grids import Grid
 from fastpath._shared.selection.search import STRIDE, Curve, Options, Search, Trial
 
 USUAL_EPS = 1e-3
+JOINT_FOLD_TOL = 1e-2  # As in path coding, the gap is about the root of the true error.
 
 
 class MeTaGSearch(MeTaGModel, CrossValidated[MeTaGState]):
@@ -80,6 +81,10 @@ class MeTaGSearch(MeTaGModel, CrossValidated[MeTaGState]):
             free += [name for name in JOINT_OPTIONS if name in posed.options.keys() - listed.keys()]
         choices = (dict(zip(listed, values, strict=True)) for values in product(*listed.values()))
         return [tune(posed, search, posed.options | choice, free) for choice in choices]
+
+    @property
+    def _fold_tol(self) -> float:  # type: ignore[override]
+        return JOINT_FOLD_TOL if self._selects_features else super()._fold_tol
 
     def _grid_at(self, posed: Posed, options: Options) -> Grid:
         problem = posed.at(options).problem

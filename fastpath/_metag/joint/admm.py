@@ -22,7 +22,8 @@ PROX_TOL = 1e-13  # A flow's gap is the square of its error, and rough proxes st
 ROOT_PRECISION, MAX_ROOT_STEPS = 1e-13, 50  # Of a pair's projection. It takes two or three steps.
 MOST_CHANGE = 10.0  # Of a stiffness at once: one round's evidence is noisy.
 WORTH_FACTORING = 2.0  # A stiffness that is off by less costs fewer steps than a new factor.
-STIFFEST_PAIR = 100.0  # Times the features' stiffness. A stiffer pair is slow to come apart.
+STIFFEST_PAIR = 100.0  # Times the features' or the loss's. A stiffer pair is slow to come apart.
+WIDEST = 1e10  # Beyond this ratio of stiffnesses, the tasks' common move has too few digits.
 
 
 class Iterate(NamedTuple):
@@ -52,17 +53,20 @@ class ADMM:
         self._set_stiffness(start.stiffness, start.pair_stiffness)
         self.psi = np.inf  # The cost of a flow that covers Z.
 
-    def set_model(self, design: TaskDesign, centre: Floats, gradient: Floats) -> None:
-        """Take the loss to have this gradient at `centre`, and the Gram matrices of `design`."""
-        self._system = LinearSystem(design, self._penalties.graph)
+    def set_curvature(self, design: TaskDesign) -> None:
+        """Take the loss to have the Gram matrices of `design`."""
+        self._design, self._system = design, LinearSystem(design, self._penalties.graph)
         self._solve: Solver | None = None
-        curved = design.transposed_times(design.weights * design.times(centre * self._units))
-        self._linear_term = curved - gradient / self._units
 
     @property
     def coef(self) -> Floats:
         """W, at which the model's gradient nearly cancels the multipliers."""
         return self._coef / self._units
+
+    @property
+    def change_of_slopes(self) -> Floats:
+        """That of the model's gradient in the scores, with digits for which W has no room."""
+        return self._design.weights * self._design.times(self._step)
 
     @property
     def fused(self) -> Bools:
@@ -76,19 +80,24 @@ class ADMM:
         setting = self._penalties.columns, self._penalties.feature_alpha, self._penalties.caps
         return Iterate(*setting, coef, *duals, self._stiffness, self._pair_stiffness)
 
-    def run(self, n_steps: int) -> None:
-        """Take a round of steps."""
-        stiffness, squares = self._stiffness, self._units**2
+    def run(self, centre: Floats, gradient: Floats, n_steps: int) -> None:
+        """Take a round of steps, on the model that has this gradient at `centre`.
+
+        The system is solved for `W - centre`, so each round corrects the rounding of the last.
+        """
+        graph, stiffness, squares = self._penalties.graph, self._stiffness, self._units**2
         self._solve = self._solve or self._system.solver(stiffness, self._pair_stiffness)
         pairs = [self._penalties.caps, self._pair_stiffness, self._shrinkages]
         pairs += [self._pair_copies, self._pair_duals]
-        before = self._copy, self._duals
+        before, centre = (self._copy, self._duals), centre * self._units
+        fixed = -gradient / self._units - graph.pulls(self._pair_stiffness, centre)
+        self._step = np.zeros(centre.shape)
         for _ in range(n_steps):
-            right_side = self._linear_term + stiffness * self._copy - self._duals + self._from_pairs
-            self._coef = self._solve(right_side, self._coef)
+            from_features = stiffness * (self._copy - centre) - self._duals
+            self._step = self._solve(fixed + from_features + self._from_pairs, self._step)
+            self._coef, self._from_pairs = centre + self._step, np.zeros(centre.shape)
             self._shrink_features(RELAXATION * self._coef + (1 - RELAXATION) * self._copy)
-            self._from_pairs = np.zeros(right_side.shape)
-            self._penalties.graph.sweep(_shrink_pairs, pairs, self._coef, squares, self._from_pairs)
+            graph.sweep(_shrink_pairs, pairs, self._coef, squares, self._from_pairs)
         self._retune(*before)
 
     def _shrink_features(self, coef: Floats) -> None:
@@ -113,7 +122,8 @@ class ADMM:
             seen = np.sqrt(secant * norm(self._duals[:, used]) / norm(self._copy))
             stiffness = float(_towards(self._stiffness, seen if used.any() else secant))
             seen = norm(self._pair_duals, axis=1) / norm(self._pair_copies, axis=1)
-        pairs = _towards(self._pair_stiffness, np.minimum(seen, STIFFEST_PAIR * stiffness))
+        stiffest = STIFFEST_PAIR * np.clip(self._design.weights.sum(), stiffness, WIDEST * stiffness)
+        pairs = _towards(self._pair_stiffness, np.minimum(seen, stiffest))
         ratios = np.append(pairs / self._pair_stiffness, stiffness / self._stiffness)
         if max(ratios.max(), 1 / ratios.min()) > WORTH_FACTORING:
             self._set_stiffness(stiffness, pairs)

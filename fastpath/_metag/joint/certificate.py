@@ -11,6 +11,7 @@ from fastpath._metag.joint.penalties import Multipliers, Penalties, feature_gain
 from fastpath._metag.task_losses import Expansion
 from fastpath._shared.arrays import EPSILON, Floats
 from fastpath._shared.diagnosis import Gap
+from fastpath._metag.certificate import SUM_ROUNDING
 
 
 class Certificate:
@@ -36,21 +37,21 @@ class Certificate:
         if (objective := point.value + fusion + penalties.feature_alpha * psi) < self.objective:
             self.point, self.objective = point, objective
 
-    def offer_scaled(self, point: Expansion, split: Multipliers) -> tuple[Floats, float]:
-        """Scale the gradients at `point` until their `split` is feasible.
+    def offer_scaled(self, point: Expansion, slopes: Floats, gradient: Floats, split: Multipliers) -> Floats:
+        """Scale `slopes`, and the `gradient` that they give, until its `split` is feasible.
 
-        Return each node's gain, with rounding counted against it, and the paths' load.
+        Return each node's gain. No float cancels the gradient of a column in huge units to within
+        its price, so a gain is forgiven its rounding, which is charged at the coefficient.
         """
         penalties, losses = self._penalties, point.losses
-        noise = EPSILON * losses.residual_sizes(point.slopes)[:, None] * losses.column_sizes
-        gains = feature_gains(abs(split.features) + noise)[penalties.columns]
-        load = penalties.load(gains)
-        kept = 1.0 / max(load, self._pair_load(split))
-        loss_gap = losses.loss.fenchel_gap(point.scores, kept * point.slopes)
+        noise = SUM_ROUNDING * losses.residual_sizes(slopes)[:, None] * losses.column_sizes
+        gains = feature_gains(np.maximum(abs(split.features) - noise, 0.0))[penalties.columns]
+        kept = 1.0 / max(penalties.load(gains), self._pair_load(split))
+        loss_gap = losses.loss.fenchel_gap(point.scores, kept * slopes)
         ridge_gap = losses.ridge_term((1.0 - kept) * point.coef)
-        work = -kept * float(np.vdot(point.gradient, point.coef))
+        work = -kept * float(np.vdot(gradient, point.coef) + np.vdot(noise, abs(point.coef)))
         self._raise_to(point.value - loss_gap - ridge_gap + work)
-        return gains, load
+        return gains
 
     def offer_absorbed(self, point: Expansion, split: Multipliers, feature_duals: Floats) -> None:
         """Put `feature_duals` on the split's own columns, and let the ridge absorb the imbalance.

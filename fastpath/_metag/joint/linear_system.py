@@ -1,7 +1,7 @@
 """The linear system of an ADMM step, `(blockdiag(A_i) + Laplacian (x) I + ridge * I) W = B`.
 
 A_i is the Gram matrix of task i in a design. The system is solved in the space of the entries or
-in that of the features, so that no matrix is larger than the smaller of the two allows.
+in that of the features, whichever gives the smaller matrices.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from fastpath._metag.graph import TaskGraph
 from fastpath._shared.arrays import Floats
 from fastpath._shared.design.by_task import TaskDesign
 
-FEW_ENTRIES = 500  # Factoring their Gram matrix costs less than one round of conjugate gradients.
+FEW_ENTRIES = 3  # To a feature: up to this, their Gram matrix costs less than the tasks' own.
 STEP_ACCURACY = 0.03  # Of a correction to the last solution. The next step corrects the rest.
 NEGLIGIBLE = 1e-6  # A pair with this share of the ridge changes no step that matters.
 
@@ -32,7 +32,7 @@ class LinearSystem:
 
     def solver(self, ridge: float, stiffness: Floats) -> Solver:
         """Factor the system in which the Laplacian's pairs have this stiffness."""
-        if len(self._design.weights) <= max(FEW_ENTRIES, self._design.data.n_features):
+        if len(self._design.weights) <= FEW_ENTRIES * self._design.data.n_features:
             return self._by_woodbury(ridge, stiffness)
         graph, curvature = self._graph, curvature_of(self._design, ridge)
         precondition = curvature.preconditioner(*_connected(graph, stiffness, NEGLIGIBLE * ridge))

@@ -18,7 +18,7 @@ class LossModel:
     """The expansion of the loss at `centre`, with the curvature `bends` in the scores."""
 
     def __init__(self, centre: Expansion) -> None:
-        self._centre, self._damping = centre, FIRST_DAMPING
+        self.centre, self._damping = centre, FIRST_DAMPING
 
     @property
     def bends(self) -> Floats:
@@ -26,7 +26,7 @@ class LossModel:
 
         A row on a straight stretch of its loss would otherwise draw the steps on without end.
         """
-        centre, loss = self._centre, self._centre.losses.loss
+        centre, loss = self.centre, self.centre.losses.loss
         if loss.is_quadratic:
             return centre.bends
         heights = 2.0 * loss.weights * loss.row_losses(centre.scores)
@@ -35,23 +35,23 @@ class LossModel:
 
     def on_columns(self, columns: Ints) -> tuple[Floats, Floats]:
         """Return the centre, and the gradient there without the ridge term's."""
-        centre = self._centre
+        centre = self.centre
         coef = centre.coef.take(columns, axis=1)
         return coef, centre.gradient.take(columns, axis=1) - centre.losses.ridge * coef
 
     def move_towards(self, point: Expansion) -> Expansion:
         """Move the centre as far towards the model's solution as the model holds, and return it."""
-        centre, losses, bends = self._centre, point.losses, self.bends
+        centre, losses, bends = self.centre, point.losses, self.bends
         for halvings in range(MAX_HALVINGS):
             if losses.loss.is_quadratic or self._holds(point, bends, 0.5**halvings):
-                self._centre = point
+                self.centre = point
                 break
             point = losses(0.5 * (centre.coef + point.coef))
         self._damping = min(self._damping * (RESTORING if halvings else EASING), MOST_DAMPING)
-        return self._centre
+        return self.centre
 
     def _holds(self, point: Expansion, bends: Floats, length: float) -> bool:
-        centre, design = self._centre, point.losses.design
+        centre, design = self.centre, point.losses.design
         moves = (point.scores - centre.scores)[0]
         if design.centred:  # The model's intercepts take up each task's mean move.
             totals = design.task_sums(bends)

@@ -4,22 +4,20 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fastpath._metag.joint import working_set
 from fastpath._metag.joint.admm import ADMM, Iterate
 from fastpath._metag.joint.certificate import Certificate
 from fastpath._metag.joint.loss_model import LossModel
-from fastpath._metag.joint.penalties import Multipliers, Penalties, feature_gains
+from fastpath._metag.joint.penalties import Multipliers, Penalties
 from fastpath._metag.task_losses import Expansion, TaskLosses
-from fastpath._pathcoding.flow.longest_paths import best_profit_through
-from fastpath._pathcoding.flow.prox import in_cost_units
 from fastpath._shared.arrays import Bools, Floats, Ints
 from fastpath._shared.checks import check_memory
 from fastpath._shared.design.by_task import TaskDesign
 
 STEPS_PER_ROUND = 10  # A certificate reads all of X, and costs about as much as three steps.
-FEWEST_ENTERING = 100  # Below this many features a step costs no less, being overhead.
-GROWTH = 4  # Entering features to each one in the set. Many more would mostly leave again.
-MARGIN = 1.1  # A feature within this factor of entering is taken along, to save a later restart.
-PROGRESS, PATIENCE = 0.9, 100  # Rounds that may fail to bring the gap to this share of its best.
+PROGRESS = 0.9  # A round is idle unless it brings the gap to this share of its narrowest.
+PATIENCE = 100  # Idle rounds in a row, after which more are in vain.
+SLOW_ROUNDS = 8  # A fit that needs twice as many has its columns' units measured this often.
 MOST_RESCALING = 10.0  # Of a start. One from further off, as from infinite alpha, says little.
 BYTES_PER_PAIR_ENTRY = 48  # A copy and a multiplier, their last versions, and two temporaries.
 
@@ -45,98 +43,76 @@ class JointSolver:
         model, state = LossModel(point), state or self._cold_start()
         fused = penalties.graph.lengths(point.coef) == 0
         split = penalties.split(point.gradient, state.columns, state.pair_duals, fused)
-        nodes, narrowest, n_idle = self._first_nodes(point, split), np.inf, 0
+        nodes = working_set.first_nodes(penalties, point, split)
         state, split = _rescaled(state, split, penalties, fused)
+        units, narrowest, n_idle = working_set.first_units(losses), np.inf, 0
+
         for n_rounds in range(1, limit + 1):
+            if is_slow := n_rounds > SLOW_ROUNDS and n_rounds % SLOW_ROUNDS == 0:
+                units = working_set.measured_units(losses, units, state)
             if is_new := n_rounds == 1 or len(nodes) > len(state.columns):
                 part = penalties.on_nodes(nodes)
-                admm, design = self._restart(part, state, point, split)
-            if is_new or not losses.loss.is_quadratic:
-                admm.set_model(design.reweighted(model.bends), *model.on_columns(part.columns))
-            admm.run(STEPS_PER_ROUND)
+                state = _moved(state, part, point, split)
+            if is_new or is_slow:
+                admm = ADMM(part, losses.ridge, units[part.columns], state)
+                design = self._design_of(part.columns, units[part.columns])
+            if is_new or is_slow or not losses.loss.is_quadratic:
+                admm.set_curvature(design.reweighted(model.bends))
+            admm.run(*model.on_columns(part.columns), STEPS_PER_ROUND)
+
             state = admm.iterate()
             proof.offer_point(point := self._at(state.coef, part.columns), admm.psi)
-
+            if n_idle:  # The last digit of W may be what unbalances its gradient.
+                self._offer_predicted(model.centre, admm, state)
             centre = model.move_towards(self._at(admm.coef, part.columns))
             split = penalties.split(centre.gradient, part.columns, state.pair_duals, admm.fused)
-            gains, load = proof.offer_scaled(centre, split)
+            gains = proof.offer_scaled(centre, centre.slopes, centre.gradient, split)
             if losses.ridge:
                 proof.offer_absorbed(centre, split, state.feature_duals)
-            gap = proof.gap
-            is_narrower = gap.width < PROGRESS * narrowest
-            narrowest, n_idle = (gap.width, 0) if is_narrower else (narrowest, n_idle + 1)
-            if gap.is_within(tol * proof.objective) or n_idle == PATIENCE:
+
+            width = proof.gap.width
+            narrowest, n_idle = (width, 0) if width < PROGRESS * narrowest else (narrowest, n_idle + 1)
+            if proof.gap.is_within(tol * proof.objective) or n_idle == PATIENCE:
                 break
-            own_load = part.load(gains[nodes])
-            if load - own_load > own_load - 1.0:  # Most of the excess is outside the working set.
-                nodes = self._grown(nodes, gains / own_load)
+            tolerated = 0.0 if n_idle else part.load(gains[nodes]) - 1.0
+            nodes = working_set.next_nodes(penalties, nodes, gains, state, tolerated)
         return state, n_rounds
 
     def _cold_start(self) -> Iterate:
         """Return no features, and as much stiffness from each penalty as the loss has curvature."""
-        graph, origin = self._penalties.graph, self._losses.at_zero
-        none, n_pairs = np.zeros((graph.n_tasks, 0)), len(graph.heads)
-        bend = origin.bends.sum()
-        stiffness = float(bend / self._losses.loss.weights.sum()) if bend else 1.0
-        pairs = np.full(n_pairs, stiffness * graph.n_tasks / max(2 * n_pairs, 1))
-        setting = np.arange(0), self._penalties.feature_alpha, self._penalties.caps
+        penalties, stiffness = self._penalties, working_set.mean_bend(self._losses)
+        m, n_pairs = penalties.graph.n_tasks, len(penalties.caps)
+        setting, none = (np.arange(0), penalties.feature_alpha, penalties.caps), np.zeros((m, 0))
+        pairs = np.full(n_pairs, stiffness * m / max(2 * n_pairs, 1))
         return Iterate(*setting, none, none, np.zeros((n_pairs, 0)), stiffness, pairs)
 
-    def _first_nodes(self, point: Expansion, split: Multipliers) -> Ints:
-        """Keep the nodes in use and those that only their pairs hold at zero, and add others."""
-        penalties, columns = self._penalties, self._penalties.columns
-        gains, unaided = feature_gains(split.features)[columns], feature_gains(point.gradient)
-        is_kept: Bools = point.coef.any(axis=0)[columns]
-        profits = self._profits(np.where(is_kept, gains, MARGIN * unaided[columns]))
-        is_kept |= (profits > 0) & np.isin(columns, split.columns)
-        is_kept[gains.argmax()] = True  # No working set is empty.
-        nodes = np.flatnonzero(is_kept)
-        return self._grown(nodes, gains / penalties.on_nodes(nodes).load(gains[nodes]))
-
-    def _grown(self, nodes: Ints, gains: Floats) -> Ints:
-        """Add the nodes on the most profitable paths."""
-        inflated = MARGIN * gains
-        inflated[nodes] = gains[nodes]
-        profits = self._profits(inflated)
-        profits[nodes] = 0.0
-        best = np.argsort(-profits)[: max(GROWTH * len(nodes), FEWEST_ENTERING)]
-        return np.union1d(nodes, best[profits[best] > 0])
-
-    def _profits(self, gains: Floats) -> Floats:
-        penalties = self._penalties
-        return best_profit_through(penalties.network, in_cost_units(gains, penalties.feature_alpha))
-
-    def _restart(
-        self, part: Penalties, state: Iterate, point: Expansion, split: Multipliers
-    ) -> tuple[ADMM, TaskDesign]:
-        """Carry the state over to the working set of `part`."""
-        columns, units, n_pairs = part.columns, self._units()[part.columns], len(part.caps)
-        check_memory(
-            BYTES_PER_PAIR_ENTRY * n_pairs * len(columns),
-            f"Fitting {len(columns)} features on {n_pairs} pairs of tasks",
-            "Raise feature_alpha, or use a sparser task_graph",
-        )
-        start = state._replace(
-            coef=point.coef.take(columns, axis=1),
-            feature_duals=split.features.take(columns, axis=1),
-            pair_duals=split.of_pairs(part.graph, columns),
-        )
-        return ADMM(part, self._losses.ridge, units, start), self._design_of(columns, units)
-
-    def _units(self) -> Floats:
-        """Return what to divide each column by, so that psi has about the same curvature in all.
-
-        That is a multiplier over a coefficient, and so goes with the size of the column.
-        """
-        losses = self._losses
-        sizes = np.sqrt(np.mean(losses.column_sizes**2, axis=0) + losses.ridge)
-        largest = sizes.max() or 1.0
-        return np.sqrt(largest * np.where(sizes > 0, sizes, largest))
+    def _offer_predicted(self, centre: Expansion, admm: ADMM, state: Iterate) -> None:
+        """Offer the slopes that the model predicts after its step from `centre`."""
+        losses, slopes = self._losses, centre.slopes + admm.change_of_slopes
+        gradient = losses.design.transposed_times(slopes) + losses.ridge * centre.coef
+        split = self._penalties.split(gradient, state.columns, state.pair_duals, admm.fused)
+        self.proof.offer_scaled(centre, slopes, gradient, split)
 
     def _at(self, coef: Floats, columns: Ints) -> Expansion:
         whole = np.zeros(self.proof.point.coef.shape)
         whole[:, columns] = coef
         return self._losses(whole)
+
+
+def _moved(state: Iterate, part: Penalties, point: Expansion, split: Multipliers) -> Iterate:
+    """Return the state on the working set of `part`."""
+    columns, n_pairs = part.columns, len(part.caps)
+    check_memory(
+        BYTES_PER_PAIR_ENTRY * n_pairs * len(columns),
+        f"Fitting {len(columns)} features on {n_pairs} pairs of tasks",
+        "Raise feature_alpha, or use a sparser task_graph",
+    )
+    return state._replace(
+        columns=columns,
+        coef=point.coef.take(columns, axis=1),
+        feature_duals=split.features.take(columns, axis=1),
+        pair_duals=split.of_pairs(part.graph, columns),
+    )
 
 
 def _rescaled(
