@@ -7,7 +7,7 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from fastpath._metag.core import MeTaGModel
-from fastpath._metag.defaults import default_feature_alpha, noise_alpha, noise_feature_alpha
+from fastpath._metag.defaults import default_feature_alpha, noise_alpha, unit_strengths
 from fastpath._metag.docstrings import fill_docstring
 from fastpath._metag.state import MeTaGState
 from fastpath._shared.alphas import RegularizationPath
@@ -118,7 +118,8 @@ class _AtOneAlpha(MeTaGModel, AtOneAlpha[MeTaGState]):
     def _default_alpha(self, posed: Posed) -> float:
         problem = posed.problem
         if self._selects_features and "feature_alpha" not in self._given_options():
-            return problem.feature_alpha * noise_alpha(posed) / noise_feature_alpha(posed)
+            alpha, feature_alpha = unit_strengths(posed)
+            return float(problem.feature_alpha * alpha / feature_alpha)
         if not (alpha_max := problem.alpha_max()):
             return 1.0  # Every alpha has the same solution.
         return noise_level_alpha(problem, alpha_max, 2 * noise_alpha(posed))

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastpath._metag.core import JOINT_OPTIONS, MeTaGModel
-from fastpath._metag.defaults import first_alpha, first_feature_alpha
-from fastpath._metag.joint.search import CompassSearch
+from fastpath._metag.defaults import first_strengths
 from fastpath._metag.state import MeTaGState
 from fastpath._shared.checks import check_grid
 from fastpath._shared.inputs.task_schema import Folding
@@ -23,6 +22,11 @@ from fastpath._shared.selection.search import STRIDE, Curve, Options, Search, Tr
 
 USUAL_EPS = 1e-3
 JOINT_FOLD_TOL = 1e-2  # As in path coding, the gap is about the root of the true error.
+# The joint model's error depends mostly on the common size of its two strengths, and more sharply
+# on their ratio. A larger gamma makes every path dearer, for which `feature_alpha` makes up.
+SIZE, RATIO = {"alpha": 1 / STRIDE, "feature_alpha": 1 / STRIDE}, {"alpha": 0.6}
+LENGTH, INTERCEPTS = {"gamma": 4.0, "feature_alpha": 0.7}, {"intercept_l2": 0.1}
+JOINT_GAIN = 3e-3  # Of the error. Less is within the folds' tolerance.
 
 
 class MeTaGSearch(MeTaGModel, CrossValidated[MeTaGState]):
@@ -62,7 +66,7 @@ class MeTaGSearch(MeTaGModel, CrossValidated[MeTaGState]):
         return {name: check_grid(name, values)[::-1].tolist() for name, values in given}
 
     def _default_feature_alpha(self, posed: Posed) -> float:
-        return first_feature_alpha(posed)
+        return first_strengths(posed)[1]
 
     def _folding(self, arguments: Arguments) -> Folding:
         return Folding(self.cv, arguments.groups, self.random_state)
@@ -94,17 +98,18 @@ class MeTaGSearch(MeTaGModel, CrossValidated[MeTaGState]):
         self, posed: Posed, search: Search, options: Options, free: list[str]
     ) -> Curve:
         """Return the curve at the best `free` options, which are moved together with alpha."""
-        if "feature_alpha" in free:  # It depends on gamma, which may have been listed.
-            options = options | {"feature_alpha": first_feature_alpha(posed.at(options))}
+        alpha, feature_alpha = first_strengths(posed.at(options))  # A listed gamma changes them.
+        options = options | {"feature_alpha": feature_alpha} if "feature_alpha" in free else options
         if self._is_open_ended:
-            compass = CompassSearch(search, posed.problem, [*free, "alpha"])
-            return compass.curve(compass.best_from(first_alpha(posed), options))
+            curve = Curve(Grid.whole(np.array([alpha]), alpha), search.trial(alpha, options))
+            curve.add(curve.best)
+            _climb_jointly(posed, search, curve, {*free, "alpha"})
+            own = [trial for trial in curve.trials if trial.options == curve.best.options]
+            return replace(curve, trials=sorted(own, key=lambda trial: -trial.alpha))
         curve = search.walk(self._grid_at(posed, options), options)
-        if free:
-            compass = CompassSearch(search, posed.problem, free)
-            if (tuned := compass.best_from(curve.best.alpha, options).options) != options:
-                return search.walk(self._grid_at(posed, tuned), tuned)
-        return curve
+        _climb_jointly(posed, search, log := Curve(curve.grid, curve.best), set(free))
+        tuned = log.best.options
+        return curve if tuned == options else search.walk(self._grid_at(posed, tuned), tuned)
 
     def _tune(self, posed: Posed, search: Search, options: Options, free: list[str]) -> Curve:
         """Return the curve at the best values of the `free` options.
@@ -128,3 +133,23 @@ class MeTaGSearch(MeTaGModel, CrossValidated[MeTaGState]):
         trials = next(curve.trials for curve in curves if curve.best.options == chosen.options)
         alphas, errors = [trial.alpha for trial in trials], [trial.errors for trial in trials]
         return replace(state, alphas_=np.array(alphas), cv_loss_=np.array(errors))
+
+
+def _climb_jointly(posed: Posed, search: Search, log: Curve, free: set[str]) -> None:
+    """Improve on the best trial of `log`, by moves of the `free` ones among its parameters."""
+
+    def climb(*moves: Options) -> None:
+        own = [{name: move[name] for name in free & move.keys()} for move in moves]
+        search.climb(log.best, own, log, JOINT_GAIN)
+
+    climb(SIZE, INTERCEPTS, RATIO)
+    if "gamma" in free and posed.problem.dag.n_arcs:
+        # No stride reaches the multi-task lasso, and a ridge of errors often lies in between.
+        best, plain = log.best, log.best.options | {"gamma": 0.0}
+        if "feature_alpha" in free:
+            levels = [first_strengths(posed.at(own))[1] for own in (plain, best.options)]
+            plain["feature_alpha"] *= levels[0] / levels[1]
+        log.add(search.trial(best.alpha, plain, best))
+        if log.best is best:
+            climb(LENGTH)
+    climb(SIZE, RATIO)

@@ -6,7 +6,7 @@ copy, which makes zeros and groups exact. docs/algorithms/joint.md derives it.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ PROX_TOL = 1e-13  # A flow's gap is the square of its error, and rough proxes st
 ROOT_PRECISION, MAX_ROOT_STEPS = 1e-13, 50  # Of a pair's projection. It takes two or three steps.
 MOST_CHANGE = 10.0  # Of a stiffness at once: one round's evidence is noisy.
 WORTH_FACTORING = 2.0  # A stiffness that is off by less costs fewer steps than a new factor.
-STIFFEST_PAIR = 100.0  # Times the features' or the loss's. A stiffer pair is slow to come apart.
+STIFFEST_PAIR = 30.0  # Times the features' or the loss's. A stiffer pair is slow to come apart.
 WIDEST = 1e10  # Beyond this ratio of stiffnesses, the tasks' common move has too few digits.
 
 
@@ -89,7 +89,8 @@ class ADMM:
         self._solve = self._solve or self._system.solver(stiffness, self._pair_stiffness)
         pairs = [self._penalties.caps, self._pair_stiffness, self._shrinkages]
         pairs += [self._pair_copies, self._pair_duals]
-        before, centre = (self._copy, self._duals), centre * self._units
+        before = self._copy, self._duals, self._pair_copies.copy(), self._pair_duals.copy()
+        centre = centre * self._units
         fixed = -gradient / self._units - graph.pulls(self._pair_stiffness, centre)
         self._step = np.zeros(centre.shape)
         for _ in range(n_steps):
@@ -110,23 +111,19 @@ class ADMM:
         self._copy = target * (kept / np.where(sizes > 0, sizes, 1.0))
         self._duals, self.psi = self._stiffness * (target - self._copy), flow_unit * flows.cost
 
-    def _retune(self, copy: Floats, duals: Floats) -> None:
-        """Move each stiffness towards its penalty's curvature, a multiplier over its copy.
-
-        For the features that is also measured by their changes since `copy` and `duals`, which
-        shows a multiplier that is still climbing while its copy stays zero.
-        """
-        norm, used = np.linalg.norm, self._copy.any(axis=0)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            secant = norm(self._duals - duals) / norm(self._copy - copy)
-            seen = np.sqrt(secant * norm(self._duals[:, used]) / norm(self._copy))
-            stiffness = float(_towards(self._stiffness, seen if used.any() else secant))
-            seen = norm(self._pair_duals, axis=1) / norm(self._pair_copies, axis=1)
-        stiffest = STIFFEST_PAIR * np.clip(self._design.weights.sum(), stiffness, WIDEST * stiffness)
-        pairs = _towards(self._pair_stiffness, np.minimum(seen, stiffest))
-        ratios = np.append(pairs / self._pair_stiffness, stiffness / self._stiffness)
+    def _retune(self, copy: Floats, duals: Floats, pair_copies: Floats, pair_duals: Floats) -> None:
+        """Move each stiffness towards its penalty's curvature, given the state a round ago."""
+        used = self._copy.any(axis=0) if self._copy.any() else slice(None)
+        features = self._duals[:, used], self._copy, self._duals - duals, self._copy - copy
+        stiffness = float(_towards(self._stiffness, *map(np.linalg.norm, features)))
+        now = self._pair_duals, self._pair_copies
+        pairs = *now, now[0] - pair_duals, now[1] - pair_copies
+        tied = _towards(self._pair_stiffness, *(np.sqrt(np.vecdot(own, own)) for own in pairs))
+        softest = np.clip(self._design.weights.sum(), stiffness, WIDEST * stiffness)
+        tied = np.minimum(tied, STIFFEST_PAIR * softest)
+        ratios = np.append(tied / self._pair_stiffness, stiffness / self._stiffness)
         if max(ratios.max(), 1 / ratios.min()) > WORTH_FACTORING:
-            self._set_stiffness(stiffness, pairs)
+            self._set_stiffness(stiffness, tied)
 
     def _set_stiffness(self, stiffness: float, pair_stiffness: Floats) -> None:
         self._stiffness, self._pair_stiffness, self._solve = stiffness, pair_stiffness, None
@@ -136,10 +133,15 @@ class ADMM:
         self._from_pairs = self._penalties.net_forces(forces)
 
 
-def _towards(stiffness: float | Floats, seen: float | Floats) -> Floats:
-    """Go half of the way on a log scale. What is 0, or 0 over 0, is no evidence."""
-    ratios = np.where(seen > 0, seen / stiffness, 1.0)
-    return stiffness * np.sqrt(ratios).clip(1 / MOST_CHANGE, MOST_CHANGE)
+def _towards(stiffness: Any, dual: Any, copy: Any, dual_change: Any, copy_change: Any) -> Floats:
+    """Go half of the way, on a log scale, to the mean of two measures of a penalty's curvature.
+
+    A norm has `dual / copy` across its direction and none along it. The ratio of their changes
+    shows which matters, and also a multiplier that is still climbing while its copy stays zero.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = np.sqrt(dual / copy * dual_change / copy_change) / stiffness
+    return stiffness * np.sqrt(np.where(ratios > 0, ratios, 1.0)).clip(1 / MOST_CHANGE, MOST_CHANGE)
 
 
 @vector_kernel

@@ -7,11 +7,11 @@ part plus that function is a lower bound. Both conditions are checked here, on a
 
 import numpy as np
 
+from fastpath._metag.certificate import SUM_ROUNDING
 from fastpath._metag.joint.penalties import Multipliers, Penalties, feature_gains
 from fastpath._metag.task_losses import Expansion
-from fastpath._shared.arrays import EPSILON, Floats
+from fastpath._shared.arrays import Floats
 from fastpath._shared.diagnosis import Gap
-from fastpath._metag.certificate import SUM_ROUNDING
 
 
 class Certificate:
@@ -37,7 +37,9 @@ class Certificate:
         if (objective := point.value + fusion + penalties.feature_alpha * psi) < self.objective:
             self.point, self.objective = point, objective
 
-    def offer_scaled(self, point: Expansion, slopes: Floats, gradient: Floats, split: Multipliers) -> Floats:
+    def offer_scaled(
+        self, point: Expansion, slopes: Floats, gradient: Floats, split: Multipliers
+    ) -> Floats:
         """Scale `slopes`, and the `gradient` that they give, until its `split` is feasible.
 
         Return each node's gain. No float cancels the gradient of a column in huge units to within

@@ -71,7 +71,9 @@ class JointSolver:
                 proof.offer_absorbed(centre, split, state.feature_duals)
 
             width = proof.gap.width
-            narrowest, n_idle = (width, 0) if width < PROGRESS * narrowest else (narrowest, n_idle + 1)
+            narrowest, n_idle = (
+                (width, 0) if width < PROGRESS * narrowest else (narrowest, n_idle + 1)
+            )
             if proof.gap.is_within(tol * proof.objective) or n_idle == PATIENCE:
                 break
             tolerated = 0.0 if n_idle else part.load(gains[nodes]) - 1.0

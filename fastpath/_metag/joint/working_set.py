@@ -64,7 +64,8 @@ def first_units(losses: TaskLosses) -> Floats:
 def measured_units(losses: TaskLosses, units: Floats, state: Iterate) -> Floats:
     """Move the units half of the way to those that the curvatures in `state` ask for."""
     columns, units = state.columns, units.copy()
-    most = STIFFEST_FEATURE * mean_bend(losses) * _squares(losses)[columns]
+    curvatures = mean_bend(losses) * _squares(losses)[columns]
+    most = np.minimum(STIFFEST_FEATURE * curvatures, curvatures.max())
     with np.errstate(divide="ignore", invalid="ignore"):
         seen = np.linalg.norm(state.feature_duals, axis=0) / np.linalg.norm(state.coef, axis=0)
     wanted = np.sqrt(np.fmin(seen, most) / state.stiffness)

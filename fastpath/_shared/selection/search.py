@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from math import isclose
 from typing import NamedTuple
 
 import numpy as np
@@ -120,16 +121,32 @@ class Search:
                 curve.add(trial)
         curve.trials.sort(key=lambda trial: -trial.alpha)
 
-    def climb(self, best: Trial, names: Sequence[str]) -> Trial:
-        """Move each of these options, or "alpha", in turn: up or else down, while the error falls."""
-        for name in names:
-            start = best
-            for factor in (STRIDE, 1 / STRIDE):
+    def climb(
+        self,
+        best: Trial,
+        moves: Sequence[str | Options],
+        log: Curve | None = None,
+        gain: float = STRIDE_GAIN,
+    ) -> Trial:
+        """Repeat each move in turn, forwards or else backwards, while the error falls.
+
+        A move multiplies some options, or "alpha", by its factors; a name alone, by `STRIDE`.
+        It must `gain` this share of the error. Every trial is added to the `log`.
+        """
+        tried = [{"alpha": own.alpha} | own.options for own in (best, *(log.trials if log else ()))]
+        for move in moves:
+            start, factors = best, {move: STRIDE} if isinstance(move, str) else move
+            for power in (1, -1):
                 for _ in range(MOST_STRIDES):
                     point = {"alpha": best.alpha} | best.options
-                    point[name] *= factor
+                    point |= {name: point[name] * own**power for name, own in factors.items()}
+                    if any(all(map(isclose, point.values(), old.values())) for old in tried):
+                        break
+                    tried.append(point.copy())
                     trial = self.trial(point.pop("alpha"), point, best)
-                    if not is_better(trial, best, STRIDE_GAIN):
+                    if log:
+                        log.add(trial)
+                    if not is_better(trial, best, gain):
                         break
                     best = trial
                 if best is not start:
