@@ -115,8 +115,6 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
         factors, options = level_factors(self.n_levels, self.level_ratio), self._read_options()
         if not (is_joint := self._selects_features):
             options = {name: own for name, own in options.items() if name not in JOINT_OPTIONS}
-        elif options.get("solver") == "spg":
-            raise ValueError('solver="spg" cannot select features: leave solver="auto".')
         if self.intercept_l2 is not None:
             options["intercept_l2"] = check_number("intercept_l2", self.intercept_l2)
         options |= {

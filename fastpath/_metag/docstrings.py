@@ -53,11 +53,12 @@ _PARTS = {
             directions that path coding learns from all tasks pooled.
         feature_alpha : float or "auto", optional
             The strength of that selection; 0 switches it off. With no graph it weighs the sum of
-            the s_j, as in the multi-task lasso. "auto" chooses it, which is the default if there
-            is a graph. A CV estimator also takes several values.
-        gamma : float, default=4.0
-            The price of opening a path of `feature_graph`. A CV estimator takes one or several,
-            and by default chooses it.""",
+            the s_j, as in the multi-task lasso. "auto", the default if there is a graph, chooses it
+            by cross-validation, with alpha and gamma unless they are given. A CV estimator also
+            takes several values.
+        gamma : float, optional
+            The price of opening a path of `feature_graph`. A CV estimator also takes several, and
+            by default chooses it. Beside a given `feature_alpha` it is otherwise 4.""",
     "selected": """
         feature_alpha_ : float
             The value that was used; 0 if features were not selected.

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
 
 from fastpath._metag.core import MeTaGModel
-from fastpath._metag.defaults import default_feature_alpha, noise_alpha, unit_strengths
+from fastpath._metag.defaults import noise_alpha
 from fastpath._metag.docstrings import fill_docstring
 from fastpath._metag.state import MeTaGState
 from fastpath._shared.alphas import RegularizationPath
@@ -16,6 +17,8 @@ from fastpath._shared.losses import Huber
 from fastpath._shared.multitask_predictors import MultiTaskClassifier, MultiTaskRegressor
 from fastpath._shared.penalized import Arguments, AtOneAlpha, Posed
 from fastpath._shared.selection.noise_level import noise_level_alpha
+
+DEFAULT_FOLDS = 3  # The fewest that still train on most rows.
 
 
 class _AtOneAlpha(MeTaGModel, AtOneAlpha[MeTaGState]):
@@ -105,6 +108,8 @@ class _AtOneAlpha(MeTaGModel, AtOneAlpha[MeTaGState]):
 
     def _read_options(self) -> dict[str, Any]:
         options: dict[str, Any] = {"solver": check_choice("solver", self.solver, ("auto", "spg"))}
+        if self.solver == "spg" and self._selects_features:
+            raise ValueError('solver="spg" cannot select features: leave solver="auto".')
         if self.smoothing is not None:
             if self.solver != "spg":
                 raise ValueError('smoothing belongs to solver="spg"; leave it at None otherwise.')
@@ -112,14 +117,24 @@ class _AtOneAlpha(MeTaGModel, AtOneAlpha[MeTaGState]):
         given = self._given_options().items()
         return options | {name: check_number(name, value) for name, value in given}
 
+    def _fit(self, arguments: Arguments) -> Self:
+        """No rule of thumb suits both strengths of the joint model, so a short search sets them."""
+        if not self._selects_features or "feature_alpha" in self._read_options():
+            return super()._fit(arguments)
+        from fastpath._metag import cv  # It imports this module.
+
+        kind = cv.MeTaGClassifierCV if is_classifier(self) else cv.MeTaGRegressorCV
+        names, own = kind._get_param_names(), self.get_params(deep=False)
+        search = kind(cv=DEFAULT_FOLDS, **{name: own[name] for name in names if name in own})
+        if self.alpha is not None:
+            search.set_params(alphas=[check_number("alpha", self.alpha)])
+        return self._adopt(search._fit(arguments).best_estimator_._state)
+
     def _default_feature_alpha(self, posed: Posed) -> float:
-        return default_feature_alpha(posed)
+        raise ValueError("Give feature_alpha a number, such as the feature_alpha_ of a fit.")
 
     def _default_alpha(self, posed: Posed) -> float:
         problem = posed.problem
-        if self._selects_features and "feature_alpha" not in self._given_options():
-            alpha, feature_alpha = unit_strengths(posed)
-            return float(problem.feature_alpha * alpha / feature_alpha)
         if not (alpha_max := problem.alpha_max()):
             return 1.0  # Every alpha has the same solution.
         return noise_level_alpha(problem, alpha_max, 2 * noise_alpha(posed))
@@ -185,7 +200,7 @@ class MeTaGRegressor(MultiTaskRegressor[MeTaGState], _AtOneAlpha):
         task_graph: Any = None,
         feature_graph: Any = None,
         feature_alpha: float | str | None = None,
-        gamma: float = 4.0,
+        gamma: float | None = None,
         fit_intercept: bool = True,
         intercept_l2: float | None = None,
         solver: str = "auto",
@@ -254,7 +269,7 @@ class MeTaGClassifier(MultiTaskClassifier[MeTaGState], _AtOneAlpha):
         task_graph: Any = None,
         feature_graph: Any = None,
         feature_alpha: float | str | None = None,
-        gamma: float = 4.0,
+        gamma: float | None = None,
         fit_intercept: bool = True,
         intercept_l2: float | None = None,
         solver: str = "auto",

@@ -18,6 +18,7 @@ from fastpath._shared.arrays import Floats
 from fastpath._shared.design.by_task import TaskDesign
 
 FEW_ENTRIES = 3  # To a feature: up to this, their Gram matrix costs less than the tasks' own.
+LEAST_RIDGE = 1e-9  # Over a row's square. Woodbury's formula loses as many digits.
 STEP_ACCURACY = 0.03  # Of a correction to the last solution. The next step corrects the rest.
 NEGLIGIBLE = 1e-6  # A pair with this share of the ridge changes no step that matters.
 
@@ -32,7 +33,8 @@ class LinearSystem:
 
     def solver(self, ridge: float, stiffness: Floats) -> Solver:
         """Factor the system in which the Laplacian's pairs have this stiffness."""
-        if len(self._design.weights) <= FEW_ENTRIES * self._design.data.n_features:
+        is_wide = len(self._design.weights) <= FEW_ENTRIES * self._design.data.n_features
+        if is_wide and ridge > LEAST_RIDGE * self._entries[1].diagonal().max():
             return self._by_woodbury(ridge, stiffness)
         graph, curvature = self._graph, curvature_of(self._design, ridge)
         precondition = curvature.preconditioner(*_connected(graph, stiffness, NEGLIGIBLE * ridge))

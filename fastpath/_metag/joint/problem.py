@@ -46,7 +46,7 @@ class JointProblem(FusionProblem):
         """Return the least `feature_alpha` that selects nothing at any alpha, or in one model."""
         gradient = self._losses.at_zero.gradient
         gains = abs(gradient.sum(axis=0)) if pooled else feature_gains(gradient)
-        return ABOVE * self.psi.dual_norm(gains)
+        return ABOVE * self._psi.dual_norm(gains)
 
     def alpha_max(self) -> float:
         """Return an alpha at which all connected tasks fuse. A smaller one may do so too.
@@ -86,7 +86,7 @@ class JointProblem(FusionProblem):
 
         proof, point = solver.proof, solver.proof.point
         if not self.is_fold:  # The solver's own cover need not be the cheapest.
-            proof.offer_point(point, self.psi.value(feature_sizes(point.coef)))
+            proof.offer_point(point, self._psi.value(feature_sizes(point.coef)))
         terms = abs(losses.design.centres * point.coef).max(axis=0)
         spreads = np.linalg.norm(losses.column_sizes, axis=0)
         evidence = Evidence(losses.loss, point.scores, terms, spreads, n_iter < limit, is_held=True)
@@ -103,7 +103,7 @@ class JointProblem(FusionProblem):
         )
 
     def _penalties(self, alpha: float) -> Penalties:
-        graph, psi = self.graph.keep_pairs(np.full(len(self.graph.heads), alpha > 0)), self.psi
+        graph, psi = self.graph.keep_pairs(np.full(len(self.graph.heads), alpha > 0)), self._psi
         caps = min(alpha * self.level_factors[-1], HUGE) * graph.weights
         return Penalties(graph, caps, self.feature_alpha, psi._network, psi._order)
 
@@ -113,7 +113,7 @@ class JointProblem(FusionProblem):
         return self._once(key, lambda: task_losses(*self.smooth_terms()))
 
     @property
-    def psi(self) -> PathPenalty:
+    def _psi(self) -> PathPenalty:
         """The path penalty whose nodes are the columns."""
 
         def on_columns() -> PathPenalty:

@@ -68,8 +68,9 @@ def measured_units(losses: TaskLosses, units: Floats, state: Iterate) -> Floats:
     most = np.minimum(STIFFEST_FEATURE * curvatures, curvatures.max())
     with np.errstate(divide="ignore", invalid="ignore"):
         seen = np.linalg.norm(state.feature_duals, axis=0) / np.linalg.norm(state.coef, axis=0)
-    wanted = np.sqrt(np.fmin(seen, most) / state.stiffness)
-    units[columns] = np.where(wanted > 0, np.sqrt(units[columns] * wanted), units[columns])
+    # A feature that rides on another's path has no multiplier, but the system needs its stiffness.
+    wanted = np.maximum(np.sqrt(np.fmin(seen, most) / state.stiffness), units[columns].min())
+    units[columns] = np.sqrt(units[columns] * wanted)
     return units
 
 

@@ -10,7 +10,6 @@ from sklearn.base import clone
 from fastpath import (
     DAG,
     MeTaGClassifier,
-    MeTaGClassifierCV,
     MeTaGRegressor,
     MeTaGRegressorCV,
     load,
@@ -98,10 +97,9 @@ def test_a_search_keeps_to_the_values_that_are_listed():
     assert error(free) < 1
 
 
-@pytest.mark.parametrize("kind", [MeTaGClassifier, MeTaGClassifierCV])
-def test_classifiers(kind):
+def test_the_classifier():
     X, y, tasks = cohorts(n_rows=40)
-    model = kind(feature_graph=CHAIN).fit(X, y > 0, tasks)
+    model = MeTaGClassifier(feature_graph=CHAIN).fit(X, y > 0, tasks)
     assert verify(model, X, y > 0, tasks=tasks).ok
     X, y, tasks = cohorts(1, 200)
     assert model.score(X, y > 0, tasks=tasks) > 0.8
@@ -119,7 +117,7 @@ def test_an_undirected_graph_gets_directions():
     X, y, tasks = cohorts()
     y = y + 2 * X[TRUE].to_numpy().sum(axis=1)  # So that no gene's effects cancel when pooled.
     model = MeTaGRegressor(feature_graph=nx.path_graph(NAMES)).fit(X, y, tasks)
-    assert verify(model, X, y, tasks=tasks, evidence="bound").ok
+    assert verify(model, X, y, tasks=tasks).ok
     assert set(TRUE) <= {model.dag_.names[node] for node in model.paths_[0].nodes}
 
 
@@ -145,3 +143,23 @@ def test_storage(search, tmp_path):
 def test_bad_options_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         MeTaGRegressor(0.1, **{"feature_graph": CHAIN} | options).fit(*cohorts())
+
+
+def test_a_search_finds_effects_that_cancel_when_pooled():
+    random, tasks = np.random.default_rng(0), np.arange(1120) % 6
+    X = random.standard_normal((1120, 144))
+    y = X[:, [1, 2, 14, 26]].sum(axis=1) * (-1.0) ** tasks + random.standard_normal(1120)
+    model = MeTaGRegressorCV(feature_graph=DAG.grid(12, 12), cv=3).fit(
+        X[:120], y[:120], tasks[:120]
+    )
+    assert model.score(X[120:], y[120:], tasks=tasks[120:]) > 0.5
+
+
+def test_the_default_follows_a_strong_signal_down_to_the_noise():
+    X, y, tasks = cohorts()
+    model = MeTaGRegressor(0.0, feature_alpha="auto").fit(X, y + 20 * X.g0, tasks)
+    X, y, tasks = cohorts(1, 200)
+    assert model.alpha_ == 0
+    assert np.mean((model.predict(X, tasks=tasks) - y - 20 * X.g0) ** 2) < 2
+    with pytest.raises(ValueError, match="Give feature_alpha"):
+        model.fit_path(X, y, tasks)

@@ -160,3 +160,14 @@ def test_wide_data_forms_no_square_matrix():
     assert solution.stop is Stop.CONVERGED
     assert solution.coef.any()
     assert peak < 3600**2
+
+
+@pytest.mark.parametrize("loss", LOSSES, ids=lambda loss: loss.name)
+def test_a_column_in_huge_units_is_as_good_as_free(loss):
+    rows = draw(8, n_rows=30, loss=loss.name)
+    large, huge = (
+        pose(rows._replace(X=rows.X * np.append(unit, np.ones(15))), loss, tol=1e-6).solve(0.02)
+        for unit in (1e7, 1e11)
+    )
+    assert large.stop is huge.stop is Stop.CONVERGED
+    assert huge.objective == pytest.approx(large.objective, rel=2e-6)
