@@ -114,7 +114,7 @@ class CrossValidated(PenalizedModel[Learned]):
 
     def _warn_of_grid_ends(self, curves: list[Curve], curve: Curve) -> None:
         alpha, alphas, alpha_max = curve.best.alpha, curve.grid.alphas, curve.grid.alpha_max
-        if len(alphas) > 1 and alpha == alphas[-1] < alpha_max:
+        if len(alphas) > 1 and 0 < alpha == alphas[-1] < alpha_max:
             warn_of_grid_end("alpha", alpha, "Lower eps, or give smaller alphas.")
         elif len(alphas) > 1 and alpha == alphas[0] < alpha_max:
             warn_of_grid_end("alpha", alpha, f"Give larger alphas, up to {alpha_max:.3g}.")

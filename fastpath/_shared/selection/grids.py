@@ -26,8 +26,8 @@ def alpha_grid(alphas: int | ArrayLike, alpha_max: float, eps: float, n_results:
         # With alpha_max = 0 every alpha has the same solution, so any grid will do.
         return (alpha_max or 1.0) * np.geomspace(1.0, eps, count)
     grid = check_finite("alphas", alphas)
-    if grid.ndim != 1 or grid.size == 0 or grid.min() <= 0:
-        raise ValueError("alphas must be a count or a non-empty 1-D array of positive numbers.")
+    if grid.ndim != 1 or grid.size == 0 or grid.min() < 0:
+        raise ValueError("alphas must be a count or a non-empty 1-D array, with none negative.")
     return np.sort(grid)[::-1].copy()
 
 

@@ -60,7 +60,7 @@ class Curve:
     @property
     def is_falling(self) -> bool:
         """Whether the least error is the last, and still worth following."""
-        if len(self.trials) < 2 or self.best.alpha != self.trials[-1].alpha:
+        if len(self.trials) < 2 or not 0 < self.best.alpha == self.trials[-1].alpha:
             return False
         first, before, last = self.trials[0], *self.trials[-2:]
         gain = (before.error - last.error) / np.log10(before.alpha / last.alpha)

@@ -116,7 +116,7 @@ def test_a_path_of_alphas_ends_in_the_single_fit():
 def test_an_undirected_graph_gets_directions():
     X, y, tasks = cohorts()
     y = y + 2 * X[TRUE].to_numpy().sum(axis=1)  # So that no gene's effects cancel when pooled.
-    model = MeTaGRegressor(feature_graph=nx.path_graph(NAMES)).fit(X, y, tasks)
+    model = MeTaGRegressor(feature_graph=nx.path_graph(NAMES), feature_alpha=0.3).fit(X, y, tasks)
     assert verify(model, X, y, tasks=tasks).ok
     assert set(TRUE) <= {model.dag_.names[node] for node in model.paths_[0].nodes}
 
