@@ -14,6 +14,7 @@ from fastpath._metag.forces import PairForces
 from fastpath._metag.graph import TaskGraph
 from fastpath._metag.task_losses import Expansion
 from fastpath._shared.arrays import EPSILON, Floats
+from fastpath._shared.diagnosis import Gap
 
 # What rounding may leave of a sum that should vanish, as a share of the sizes of its terms.
 SUM_ROUNDING = 16 * EPSILON
@@ -38,9 +39,15 @@ class Certificate:
         self.point, self.objective, self.bound = pooled, pooled.value, 0.0
 
     @property
+    def _gap(self) -> Gap:
+        point = self.point
+        return Gap(
+            self.objective, self.objective - self.bound, point.rounding, point.losses.negligible
+        )
+
+    @property
     def gap(self) -> float:
-        """A bound above the objective can only be rounding, and widens the gap by as much."""
-        return abs(self.objective - self.bound) + self.point.rounding
+        return self._gap.width
 
     @property
     def allowed(self) -> float:
@@ -50,12 +57,8 @@ class Certificate:
         return max(self.tol * objective, self._spare)
 
     @property
-    def is_exact_fit(self) -> bool:
-        return self.objective <= self.point.losses.negligible
-
-    @property
     def is_met(self) -> bool:
-        return self.is_exact_fit or self.gap <= self.allowed
+        return self._gap.is_within(self.allowed)
 
     def offer_point(self, point: Expansion) -> float:
         """Keep `point` if it is better, and return its objective."""

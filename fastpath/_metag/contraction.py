@@ -19,7 +19,9 @@ from fastpath._metag.task_losses import Expansion
 from fastpath._shared.arrays import Floats, Ints
 
 LEAST_TASKS = 200  # With fewer, the cost of a round is that of its Python calls.
+MOST_PAIRS = 20  # For each task. Each holds two vectors, which would outgrow all other memory.
 N_SWEEPS = 24  # In a round. They then cost about as much as the rest of it.
+STEP_SHARE = 0.25  # Of the step that suits a task's mean curvature: safe for its largest too.
 PATIENCE = 5  # Rounds in which the gap must halve.
 GAP_SHARE = 0.1  # Of the full problem's gap: the decrement at which a contracted one is left,
 RADIUS = 0.03  # and its smoothing, as a share of the distance times the root of that accuracy.
@@ -29,7 +31,7 @@ MOST_STEPS = 20  # On one contracted problem. The next round goes on from there.
 def is_worth_contracting(proof: Certificate) -> bool:
     """Whether many tasks will fuse, forces fit in memory, and the loss can absorb their error."""
     graph, point, curvature = proof.graph, proof.point, proof.point.curvature
-    is_large = graph.n_tasks >= LEAST_TASKS and graph.is_sparse
+    is_large = graph.n_tasks >= LEAST_TASKS and len(graph.heads) <= MOST_PAIRS * graph.n_tasks
     if not (is_large and isinstance(curvature, GramCurvature) and curvature.solve_each):
         return False
     if point.absorption_cost(point.gradient) == np.inf:
@@ -43,8 +45,7 @@ def is_worth_contracting(proof: Certificate) -> bool:
 def solve_by_contraction(proof: Certificate, distance: float, limit: int) -> int:
     """Improve `proof` until it is met, or has stopped improving. Count the rounds."""
     graph, losses = proof.graph, proof.point.losses
-    # Half of the step that suits the mean curvature is stable for nearly all of it.
-    compliance = 0.5 / cast(GramCurvature, proof.point.curvature).mean_eigenvalues()
+    compliance = STEP_SHARE / cast(GramCurvature, proof.point.curvature).mean_eigenvalues()
     ascent = DualAscent(graph, proof.caps, compliance, proof.point.coef.shape[1])
     gaps: list[float] = []
     while len(gaps) < limit:

@@ -8,9 +8,8 @@ Each flow is an upper bound, and its potentials give a lower one.
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import lapack
 
-from fastpath._metag.cholesky import INFLATION, ONE_CALL
+from fastpath._metag.cholesky import ONE_CALL, semidefinite_solver
 from fastpath._metag.conjugate_gradients import conjugate_gradients
 from fastpath._metag.forces import PairForces
 from fastpath._metag.graph import TaskGraph
@@ -63,11 +62,10 @@ def _laplacian_solver(graph: TaskGraph, stiffness: Floats) -> Callable[[Floats],
     if m <= SMALL_GRAPH or (m <= ONE_CALL and not graph.is_sparse):
         degrees = graph.degrees(stiffness)
         degrees[degrees.argmax()] *= 2.0  # Grounding one task makes it definite.
-        laplacian = np.diag(degrees * (1.0 + INFLATION))
-        laplacian[graph.heads, graph.tails] = -stiffness
-        factor, failed = lapack.dpotrf(laplacian.T, lower=True, overwrite_a=True)
-        if not failed:
-            return lambda supply: np.ascontiguousarray(lapack.dpotrs(factor, supply, lower=True)[0])
+        laplacian = np.diag(degrees)
+        laplacian[graph.tails, graph.heads] = -stiffness  # Only this triangle is read.
+        solve = semidefinite_solver(laplacian)
+        return lambda supply: np.ascontiguousarray(solve(supply))
     precondition = laplacian_preconditioner(graph, stiffness)
     return lambda supply: conjugate_gradients(
         lambda points: graph.pulls(stiffness, points),
