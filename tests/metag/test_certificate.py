@@ -95,7 +95,7 @@ def test_a_column_of_nanoseconds_cannot_raise_the_optimum(loss, shape, l2):
 def test_tiny_tasks_on_weights_of_many_decades(loss, alpha):
     links, random = nx.random_regular_graph(4, 80, seed=0), np.random.default_rng(0)
     for _, _, pair in links.edges(data=True):
-        pair["weight"] = 10 ** (-25 * random.random() ** 3)
+        pair["weight"] = 10 ** (-25 * random.random())
     rows = draw(loss, 80, 3, 6)
     model = MODELS[loss](alpha, task_graph=links).fit(*rows)
     assert 0 < model.dual_gap_ <= 1e-6 * model.objective_
