@@ -46,7 +46,7 @@ def _tasks(n_rows: int, n_features: int, n_tasks: int = N_TASKS) -> tuple[Floats
 def _metag() -> None:
     import networkx as nx
 
-    for X, y, tasks in (_tasks(20, 3), _tasks(4, 12), _tasks(40, 30)):
+    for X, y, tasks in (_tasks(20, 1), _tasks(4, 12), _tasks(40, 30)):
         for graph in (None, nx.cycle_graph(N_TASKS)):
             MeTaGRegressor(task_graph=graph).fit_path(X, y, tasks, alphas=4, eps=0.1)
             classes = np.arange(len(y)) // N_TASKS % 2  # Both occur in every task.

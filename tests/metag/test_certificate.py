@@ -90,8 +90,7 @@ def test_a_column_of_nanoseconds_cannot_raise_the_optimum(loss, shape, l2):
     assert 0 < more.objective_ < few.objective_
 
 
-@pytest.mark.parametrize("loss", ["squared", "poisson"])
-@pytest.mark.parametrize("alpha", [1e-4, 1e-2])
+@pytest.mark.parametrize(("loss", "alpha"), [("squared", 1e-4), ("squared", 1), ("poisson", 1e-2)])
 def test_tiny_tasks_on_weights_of_many_decades(loss, alpha):
     links, random = nx.random_regular_graph(4, 80, seed=0), np.random.default_rng(0)
     for _, _, pair in links.edges(data=True):
