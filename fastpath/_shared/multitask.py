@@ -36,7 +36,7 @@ class TaskModels(TaskSchema):
     def needed_columns(self) -> Bools | None:
         if not isinstance(self, PenalizedState):  # A tree's zeros are uncertain, so they count.
             return None
-        used = self.coef_.any(axis=0)
+        used = np.count_nonzero(self.coef_, axis=0) > 0
         return used if self.task_position is None else np.insert(used, self.task_position, True)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -59,8 +60,8 @@ def regularization_path(
         : min(MAX_CURVES, np.count_nonzero(sizes))
     ]
     rows, columns = np.unravel_index(np.sort(largest), sizes.shape)
-    curves, owners = coefs[..., shown][:, rows, columns], range(len(sizes))
-    owners = owners if path.tasks is None else path.tasks
+    curves = coefs[..., shown][:, rows, columns]
+    owners = range(len(sizes)) if path.tasks is None else path.tasks
     names = [name_of(features[shown[column]]) for column in columns]
     if len(owners) > 1:
         suffixes = [f": {name}" if feature is None else "" for name in names]
@@ -88,7 +89,7 @@ def _name_ends(ax: Any, lines: list[Any], ends: Floats, names: list[str]) -> Non
         for k in run:
             lines[k].set(color=f"C{number}", label=names[k])
         listed = [names[k] for k in run]
-        n_fit = max(np.count_nonzero(np.cumsum([len(x) + 2 for x in listed]) <= LONGEST_LIST), 1)
+        n_fit = max(sum(end <= LONGEST_LIST for end in accumulate(len(x) + 2 for x in listed)), 1)
         text = ", ".join(listed[:n_fit])
         text += f" and {len(run) - n_fit:,} more" if n_fit < len(run) else ""
         style = {"ha": "right", "va": "center", "size": FONT, "color": f"C{number}"}

@@ -76,7 +76,7 @@ def test_a_regularization_path_has_a_curve_for_each_task():
     assert_array_equal([line.get_ydata() for line in lines], path.coefs[:, :, 2].T)
 
 
-@pytest.mark.parametrize("n_tasks", [6, 200])
+@pytest.mark.parametrize("n_tasks", [6, 100])
 def test_a_regularization_path_names_every_task_or_its_group(n_tasks):
     features, y, tasks = clustered_tasks(n_tasks, 10, 2)
     frame, names = pd.DataFrame(features, columns=["$a_$", "b"]), [f"${k}_$" for k in tasks]

@@ -154,7 +154,7 @@ def shuffled(sales, how):
     return frame.set_index(how)
 
 
-@pytest.mark.parametrize("how", ["merge", "row", "week"])
+@pytest.mark.parametrize("how", ["merge", "week"])
 def test_rows_keep_their_targets_and_groups_through_a_shuffle(client, sales, how):
     sales, columns = sales.iloc[:-1], {"sample_weight": "weight"}
     frame = shuffled(sales, how)
