@@ -16,7 +16,7 @@ from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.checks import check_memory
 from fastpath._shared.inputs.match import match_rows
 from fastpath._shared.inputs.targets import Targets, accuracy, class_factors, read_classes
-from fastpath._shared.losses import LOSS_TYPES, Logistic, Loss, Multinomial, read_loss
+from fastpath._shared.losses import LOSS_TYPES, LOSSES, Logistic, Loss, Multinomial, read_loss
 
 
 class Regression(RegressorMixin, PathCodingModel):
@@ -27,7 +27,8 @@ class Regression(RegressorMixin, PathCodingModel):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
-        tags.target_tags.positive_only = self.loss in ("poisson", "gamma")
+        loss = LOSSES.get(self.loss) if isinstance(self.loss, str) else self.loss
+        tags.target_tags.positive_only = isinstance(loss, Loss) and not loss.is_half_square
         return tags
 
     def _read_targets(self, y: Any, weights: Floats) -> tuple[Loss, dict[str, Any]]:
