@@ -75,10 +75,14 @@ def beyond_rounding(derivatives: Floats, terms: Floats) -> Floats:
 
 
 def whitening(matrix: Floats, centres: Floats) -> Floats:
-    """A T for which ``matrix @ T`` has orthonormal columns, without those that are dependent."""
-    if not matrix.any():
+    """A T for which ``matrix @ T`` has orthonormal columns, without those that are dependent.
+
+    `centres` is the size of what has been subtracted from the columns, which sets their rounding.
+    """
+    norms = np.linalg.norm(matrix, axis=0)
+    norms[norms <= EPSILON * np.abs(centres)] = np.inf
+    if np.isinf(norms).all():
         return np.empty((matrix.shape[1], 0))
-    norms = np.where(matrix.any(axis=0), np.linalg.norm(matrix, axis=0), 1.0)
     _, lengths, axes = np.linalg.svd(np.linalg.qr(matrix / norms, mode="r"), full_matrices=False)
     real = are_real(lengths, axes, centres / norms)
     return axes[real].T / lengths[real] / norms[:, None]

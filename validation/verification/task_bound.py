@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from formulations.program import Floats, sums_by
-from validation.verification.columns import beyond_rounding, whitening
+from validation.verification.columns import EPSILON, ROUNDING, beyond_rounding, whitening
 from validation.verification.inputs import Answer
 from validation.verification.pairs import SLICE, Pairs
 from validation.verification.penalty import fast_penalty
@@ -204,7 +204,9 @@ def _group_solvers(
         for part in np.array_split(entries, 1 + len(entries) // max(SLICE // d, d)):
             rows = X[problem.rows[part]] - means[problem.task[part]]
             root = np.linalg.qr(np.r_[root, np.sqrt(bends[part, None]) * rows], mode="r")
-        centres = np.sqrt(bends[entries].sum()) * problem.columns.centres / problem.scales
+        # A column that is constant within each task leaves only the rounding of its means.
+        centres = np.abs(means[members]).max(axis=0) + problem.columns.stored
+        centres *= ROUNDING / EPSILON * np.sqrt(bends[entries].sum()) / problem.scales
         yield members, _inverse(root / problem.scales, centres, problem.l2 * len(members) / m)
 
 

@@ -118,6 +118,14 @@ def test_the_rounding_of_a_total_column_is_not_fitted(evidence):
     assert verify(fit, X, y, tasks, evidence=evidence).ok
 
 
+def test_columns_that_describe_the_task_or_sum_to_one():
+    random, tasks = np.random.default_rng(0), np.arange(400) % 20
+    X = np.c_[30 * random.random((20, 2))[tasks], np.eye(3)[random.integers(3, size=400)]]
+    y = X[:, 2] * (tasks % 2) + random.standard_normal(400)
+    fit = MeTaGRegressor(0.001).fit(X, y, tasks)
+    assert verify(fit, X, y, tasks, evidence="bound").ok
+
+
 def test_a_shared_x_and_one_class_tasks():
     X = np.random.default_rng(0).standard_normal((30, 3))
     counts = np.c_[np.zeros(30), np.round(np.exp(X[:, :2]))]
