@@ -20,7 +20,8 @@ from fastpath._tasktree.inference.posterior import Posterior
 from fastpath._tasktree.panel import Panel
 
 # Scores whose standard deviation is up to each of these are averaged over so many nodes.
-SPREADS, NODE_COUNTS = (1e-3, 0.3, 0.5, 0.8, 1.2, 2.0), (1, 2, 3, 5, 7, 11, 19)
+ALONG = (1e-100, 0.3, 0.7, 1.2, 2.0), (1, 3, 5, 7, 11, 19)  # By the widest, since it is reweighted.
+ACROSS = (1e-3, 0.6, 1.0, 1.6), (1, 2, 3, 5, 7)  # By their root mean square.
 FURTHEST = 50.0  # No row's quadratic has its minimum further away, or it would promise without end.
 LEAST_CURVATURE = 0.1  # A task keeps this share of its mean curvature along its height.
 
@@ -46,7 +47,7 @@ def integrate(panel: Panel, posterior: Posterior, share: float, *, holds_root: b
         line = covariances[:, 0] / np.sqrt(covariances[:, 0, :1] + 1e-300)
     along = panel.products(line)
     across = np.sqrt(np.clip(variances - along[0] ** 2, 0.0, WIDEST**2))
-    points, weights = nodes(1, max(_node_count(np.abs(along[0])), 3) if line.any() else 1)
+    points, weights = nodes(1, ALONG[1][np.searchsorted(ALONG[0], np.abs(along).max())])
     averages = [_averages(panel, scores + t * along, across) for t in points]
     losses, gradients, curvatures = map(np.array, zip(*averages, strict=True))
 
@@ -95,14 +96,11 @@ def integrate(panel: Panel, posterior: Posterior, share: float, *, holds_root: b
     return Integral(likelihood, log_ratio, coupling)
 
 
-def _node_count(spreads: Floats) -> int:
-    return NODE_COUNTS[np.searchsorted(SPREADS, spreads.max())]
-
-
 def _averages(panel: Panel, scores: Floats, spreads: Floats) -> tuple[Floats, Floats, Floats]:
     """Return the mean of each task's loss, and of each entry's gradient and curvature."""
     losses, gradient, curvatures = np.zeros(()), np.zeros(()), np.zeros(())
-    for point, weight in zip(*nodes(len(scores), _node_count(spreads)), strict=True):
+    count = ACROSS[1][np.searchsorted(ACROSS[0], np.sqrt(spreads @ spreads / len(spreads)))]
+    for point, weight in zip(*nodes(len(scores), count), strict=True):
         moved = scores + point * spreads
         losses = losses + weight * panel.task_losses(moved)
         gradient = gradient + weight * panel.loss.gradient(moved)

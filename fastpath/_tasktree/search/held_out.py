@@ -62,7 +62,8 @@ def stability(panel: Panel, cloud: Prior, found: Posterior, folds: list[Fold]) -
         sketch = sketch_level(panel.weighted(1.0 * half).expand(models), cloud, 1, 0)
         halves = (propose(sketch, count=labels.max() + 1) for labels in groups)
         agreements.append(recurrence(groups, np.array([own.labels for own in halves if own])))
-    return np.minimum(*agreements)
+    has_mates = [np.bincount(labels)[labels] > 1 for labels in groups]  # Being alone always recurs.
+    return np.minimum(*agreements) * has_mates
 
 
 def membership(posterior: Posterior) -> Floats:

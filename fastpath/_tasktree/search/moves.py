@@ -13,13 +13,18 @@ from fastpath._tasktree.inference.shape import enrich, evidence
 from fastpath._tasktree.inference.variances import Rules, Tuned, tune
 from fastpath._tasktree.partitions import first_members, parents_of, partition_cost, renumber
 from fastpath._tasktree.search.propose import propose
-from fastpath._tasktree.search.sketch import Grouping, Sketch, score_grouping, sketch_level
+from fastpath._tasktree.search.sketch import (
+    Grouping,
+    Sketch,
+    score_grouping,
+    sketch_level,
+    ungrouped,
+)
 
 LEVEL_COST = 3.0  # In nats: a level must make the data 20 times as likely.
 DEVIATIONS_COST = 1.0  # Tasks that differ but form no groups are a lesser claim.
 DEVIATIONS_ODDS = 3.0  # For intervals: the prior log odds that tasks differ, as most real ones do.
 SKETCH_SLACK = 3.0  # How far short a move may fall on the sketch and still be scored exactly.
-FINEST = 0.8  # Groups for each task. With more, a level is the single tasks by another name.
 MAX_MOVES = 30
 LEAST_START = 0.1  # A new variance starts at no less than this share of one task's error.
 WELL_MEASURED = 50.0  # So much information on a log variance puts it 7 standard errors from zero.
@@ -87,7 +92,7 @@ class Search(NamedTuple):
             current = score_grouping(sketch, labels, parents_of(labels, sketch.parents))
             if (redrawn := propose(sketch, current)) is not None:
                 yield self._with_level(prior.without(level), level, sketch, redrawn)
-            if _gain(sketch, current) < LEVEL_COST + SKETCH_SLACK:
+            if current.score - ungrouped(sketch) < LEVEL_COST + SKETCH_SLACK:
                 yield prior.without(level)
         for gain, grown in self._additions(prior):
             if gain > LEVEL_COST - SKETCH_SLACK:
@@ -100,7 +105,7 @@ class Search(NamedTuple):
             sketch = sketch_level(self.likelihood, prior, level, level - 1)
             if (grouping := propose(sketch)) is not None:
                 grown = self._with_level(prior, level, sketch, grouping)
-                additions.append((_gain(sketch, grouping), grown))
+                additions.append((grouping.score - ungrouped(sketch), grown))
         return sorted(additions, key=lambda addition: -addition[0])
 
     def _with_level(self, prior: Prior, level: int, sketch: Sketch, grouping: Grouping) -> Prior:
@@ -123,9 +128,4 @@ class Search(NamedTuple):
 def _has_real_groups(groups: Ints) -> bool:
     """A level that only sets lone tasks apart shows outliers, which heavy tails account for."""
     counts = [np.count_nonzero(np.bincount(labels) > 1) for labels in groups[:-1]]
-    return groups[-2].max() < FINEST * groups.shape[1] - 1 and bool((np.diff(counts) > 0).all())
-
-
-def _gain(sketch: Sketch, grouping: Grouping) -> float:
-    parents = np.arange(len(sketch.parent_means))
-    return grouping.score - score_grouping(sketch, sketch.parents, parents).score
+    return bool((np.diff(counts) > 0).all())

@@ -1,6 +1,5 @@
 """Propose a partition of a sketch's units: cut a Ward tree, then move units one at a time."""
 
-from collections.abc import Iterable
 from operator import attrgetter
 
 import numpy as np
@@ -8,9 +7,10 @@ import numpy as np
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.jit import kernel
 from fastpath._tasktree.partitions import members_of, parents_of, renumber
-from fastpath._tasktree.search.sketch import Grouping, Sketch, log_odds, score_grouping
+from fastpath._tasktree.search.sketch import Grouping, Sketch, log_odds, score_grouping, ungrouped
 
-MAX_SWEEPS = 10
+MAX_SWEEPS, PATIENCE = 10, 5  # Polishing ends if so many more such sweeps would not reach the aim.
+HOPELESS = 0.05  # In nats for each unit: no nearby cut makes up for more.
 SIDE_BY_SIDE, POINTS_PER_PART = (2, 3, 4), 4  # How many parts are sought in a long cloud.
 _SCORE = attrgetter("score")
 WELL_SEEN = 0.5  # An axis whose errors are less of the units' variance.
@@ -26,39 +26,17 @@ def propose(sketch: Sketch, current: Grouping | None = None, count: int = 0) -> 
     if n_units <= fewest:
         return None
     families = members_of(sketch.parents) if fewest > 2 else [np.arange(n_units)]
-    most = min(sum(min(len(family), MAX_LEAVES) for family in families), n_units - 1)
+    # With more parts, most units would be alone: the level would be theirs by another name.
+    most = max(min(n_units // 2 + 2, n_units - 1, MAX_LEAVES), fewest)
     if count:
-        fewest = most = min(max(count, fewest), most)
-    trees = [_links(view, families) for view in _views(sketch)]
-    starts = [_best_cut(sketch, links, fewest, most) for links in trees] + [current] * bool(current)
-    found = [_polish(sketch, start) for start in starts if start]
-    if len(families) == 1 and sketch.n_free:
-        counts = [most] if count else SIDE_BY_SIDE
-        cuts = (_cut(trees[1], n_units, n) for n in counts if POINTS_PER_PART * n <= n_units)
-        found += [_side_by_side(sketch, labels) for labels in cuts]
+        fewest = most = min(max(count, fewest), n_units - 1)
+    trees, aim = [_links(view, families) for view in _views(sketch)], ungrouped(sketch)
+    found = [_polish(sketch, _best_cut(sketch, links, fewest, most, aim), aim) for links in trees]
+    found += [] if current is None else [_polish(sketch, current, aim)]
+    for n in ([count] if count else SIDE_BY_SIDE) if len(families) == 1 and sketch.n_free else ():
+        if POINTS_PER_PART * n <= n_units:
+            found.append(_polish(sketch, _cut(sketch, trees[1], n), aim, turns=True))
     return max(found, key=_SCORE)
-
-
-def _side_by_side(sketch: Sketch, labels: Ints) -> Grouping:
-    """Improve a partition by turning the well seen axes to those along which its parts are thin."""
-    seen = np.flatnonzero(sketch.errors[:, : sketch.n_free + 1].mean(axis=0) < WELL_SEEN)
-    turn = np.eye(len(sketch.axes))
-    for _ in range(MAX_SWEEPS):
-        members = np.eye(labels.max() + 1)[labels]
-        points = sketch.estimates[:, seen]
-        within = points - members @ (members.T @ points / members.sum(axis=0)[:, None])
-        turn[seen[:, None], seen] = np.linalg.eigh(within.T @ within).eigenvectors
-        turned = sketch._replace(
-            estimates=sketch.estimates @ turn,
-            errors=sketch.errors @ turn**2,
-            parent_means=sketch.parent_means @ turn,
-        )
-        grouping = score_grouping(turned, labels, np.zeros(len(members.T), dtype=np.int64))
-        chosen = log_odds(turned, grouping).argmax(axis=1)
-        if (chosen == labels).all() or not np.bincount(chosen, minlength=len(members.T)).all():
-            break
-        labels = chosen
-    return grouping
 
 
 def _views(sketch: Sketch) -> list[Floats]:
@@ -102,7 +80,7 @@ def _delegates(linkage: Floats) -> Ints:
 
 
 @kernel
-def _cut(links: Ints, n_units: int, n_parts: int) -> Ints:
+def _labels(links: Ints, n_units: int, n_parts: int) -> Ints:
     """Return the partition that the first links leave."""
     labels, count = np.zeros(n_units, dtype=np.int64), 0
     for link in range(n_units - n_parts):
@@ -115,31 +93,47 @@ def _cut(links: Ints, n_units: int, n_parts: int) -> Ints:
     return labels
 
 
-def _best_cut(sketch: Sketch, links: Ints, fewest: int, most: int) -> Grouping:
-    """Search the number of parts on a geometric grid, and then in ever smaller steps."""
+def _cut(sketch: Sketch, links: Ints, n_parts: int) -> Grouping:
+    labels = _labels(links, len(sketch.parents), n_parts)
+    return score_grouping(sketch, labels, parents_of(labels, sketch.parents))
 
-    def best_of(counts: Iterable[int]) -> Grouping:
-        cuts = (_cut(links, len(sketch.parents), min(max(n, fewest), most)) for n in counts)
-        found = (score_grouping(sketch, cut, parents_of(cut, sketch.parents)) for cut in cuts)
-        return max(found, key=_SCORE)
 
-    best = best_of(fewest - 1 + 2**k for k in range(int(most - fewest).bit_length() + 1))
+def _best_cut(sketch: Sketch, links: Ints, fewest: int, most: int, aim: float) -> Grouping:
+    """Search the number of parts on a geometric grid, and if that is near `aim`, in finer steps."""
+    counts = {min(fewest - 1 + 2**k, most) for k in range(int(most - fewest).bit_length() + 1)}
+    best = max((_cut(sketch, links, count) for count in sorted(counts)), key=_SCORE)
     step = len(best.homes) - fewest + 1
-    while step := step // 2:
-        best = max(best, best_of(len(best.homes) + k for k in (-step, step)), key=_SCORE)
+    while (step := step // 2) and best.score > aim - HOPELESS * len(sketch.parents):
+        counts = {min(max(len(best.homes) + k, fewest), most) for k in (-step, step)}
+        best = max(best, *(_cut(sketch, links, count) for count in counts), key=_SCORE)
     return best
 
 
-def _polish(sketch: Sketch, grouping: Grouping) -> Grouping:
-    """Move units to the parts that predict them best, of any parent, while the score rises."""
-    for _ in range(MAX_SWEEPS):
-        chosen, n_parents = log_odds(sketch, grouping).argmax(axis=1), len(sketch.parent_means)
-        if (chosen == grouping.labels).all():
+def _polish(sketch: Sketch, best: Grouping, aim: float, *, turns: bool = False) -> Grouping:
+    """Move units to the parts that predict them best, while the score may yet reach `aim`."""
+    labels, homes, n_parents = best.labels, best.homes, len(sketch.parent_means)
+    for sweep in range(MAX_SWEEPS):
+        view = _turned(sketch, labels) if turns else sketch
+        moved = score_grouping(view, labels, homes) if turns or sweep else best
+        gain, best = moved.score - best.score, max(best, moved, key=_SCORE)
+        if sweep and (gain <= 0 or best.score + PATIENCE * gain < aim):
             break
-        homes = parents_of(labels := renumber(chosen), grouping.homes[chosen])
-        if len(np.unique(homes)) < n_parents or len(homes) == n_parents:
-            break  # The level would leave a parent empty, or coincide with the parents'.
-        if (moved := score_grouping(sketch, labels, homes)).score <= grouping.score:
+        if ((chosen := log_odds(view, moved).argmax(axis=1)) == labels).all():
             break
-        grouping = moved
-    return grouping
+        homes = parents_of(labels := renumber(chosen), homes[chosen])
+        if len(homes) == n_parents or not np.bincount(homes, minlength=n_parents).all():
+            break  # The level would coincide with the parents', or leave one of them empty.
+    return best
+
+
+def _turned(sketch: Sketch, labels: Ints) -> Sketch:
+    """Turn the well seen axes to those along which the parts are thin, and may lie side by side."""
+    seen = np.flatnonzero(sketch.errors[:, : sketch.n_free + 1].mean(axis=0) < WELL_SEEN)
+    members, points = np.eye(labels.max() + 1)[labels], sketch.estimates[:, seen]
+    within, turn = (
+        points - members @ ((members / members.sum(axis=0)).T @ points),
+        np.eye(len(sketch.axes)),
+    )
+    turn[seen[:, None], seen] = np.linalg.eigh(within.T @ within).eigenvectors
+    estimates, means = sketch.estimates @ turn, sketch.parent_means @ turn
+    return sketch._replace(estimates=estimates, errors=sketch.errors @ turn**2, parent_means=means)

@@ -87,21 +87,36 @@ def score_grouping(sketch: Sketch, labels: Ints, homes: Ints) -> Grouping:
     return Grouping(-deviance / 2 - cost, labels, homes, between, within, *parts)
 
 
+def ungrouped(sketch: Sketch) -> float:
+    """Return the score of the units as they are, with no parts below their parents."""
+    return score_grouping(sketch, sketch.parents, np.arange(len(sketch.parent_means))).score
+
+
 def log_odds(sketch: Sketch, grouping: Grouping) -> Floats:
     """Return how probable each part is for each unit, given the part's other units."""
-    labels, prior = grouping.labels, 1 / np.maximum(grouping.between, 1e-3 * sketch.variances)
-    precision = prior + 1 / grouping.errors
-    shift = prior * sketch.parent_means[grouping.homes] + grouping.means / grouping.errors
-    sizes, odds = np.bincount(labels), np.empty((len(labels), len(shift)))
-    for rows in row_blocks(len(labels), shift.size):
-        is_own = labels[rows, None] == np.arange(len(shift))
-        seen, errors = sketch.estimates[rows, None], sketch.errors[rows, None] + grouping.within
-        own = is_own[..., None] / errors
-        doubt = 1 / np.maximum(precision - own, prior)
-        gaps, spreads = seen - (shift - own * seen) * doubt, errors + doubt
-        misfits = gaps**2 / spreads + np.log(spreads)
-        odds[rows] = np.log(np.maximum(sizes - is_own, 1)) - misfits.sum(axis=2) / 2
+    odds = np.empty((len(grouping.labels), len(grouping.homes)))
+    for rows in row_blocks(len(odds), grouping.means.size):
+        _log_odds(sketch, grouping, rows.start, odds[rows])
     return odds
+
+
+@vector_kernel
+def _log_odds(sketch: Sketch, grouping: Grouping, first: int, odds: Floats) -> None:
+    sizes = np.bincount(grouping.labels)
+    for unit in range(first, first + len(odds)):
+        for part, home in enumerate(grouping.homes):
+            is_own, deviance = part == grouping.labels[unit], 0.0
+            for j, seen in enumerate(sketch.estimates[unit]):
+                prior = 1 / max(grouping.between[j], 1e-3 * sketch.variances[j])
+                error, known = (
+                    sketch.errors[unit, j] + grouping.within[j],
+                    1 / grouping.errors[part, j],
+                )
+                shift = prior * sketch.parent_means[home, j] + known * grouping.means[part, j]
+                doubt = 1 / (prior + max(known - is_own / error, 0.0))
+                gap = seen - (shift - is_own * seen / error) * doubt
+                deviance += gap**2 / (error + doubt) + math.log(error + doubt)
+            odds[unit - first, part] = math.log(max(sizes[part] - is_own, 1)) - deviance / 2
 
 
 @vector_kernel

@@ -11,6 +11,7 @@ from fastpath import TaskTreeClassifier, TaskTreeRegressor
 from fastpath._tasktree.search.held_out import recurrence
 from validation import verify
 from validation.datasets import han_zhang
+from validation.reproduce import tree_calibration
 
 DEEP = [
     "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaa",
@@ -146,6 +147,21 @@ def test_stability_tells_real_groups_from_forced_ones(three_groups, draw):
     forced = TaskTreeRegressor(3).fit(*draw(["a" * 20], [1.0]).rows)
     assert forced.stability_[1].min() < 0.7
     assert np.isnan(TaskTreeRegressor(cv=None).fit(*three_groups().rows).stability_[1]).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_groups_forced_on_identical_tasks_are_not_stable(draw, seed):
+    forced = TaskTreeRegressor(3).fit(*draw(["a" * 18], [1.0], seed=seed).rows)
+    assert forced.stability_[1].mean() < 0.6
+
+
+def test_three_groups_inside_a_correlated_cloud_are_found():
+    assert np.mean([tree_calibration._hidden_groups(seed) for seed in range(10)]) > 0.9
+
+
+@pytest.mark.parametrize("cloud", tree_calibration.CLOUDS)
+def test_one_cloud_of_any_shape_has_no_groups(cloud):
+    assert not any(tree_calibration._has_groups(cloud, seed) for seed in range(4))
 
 
 def test_recurrence_is_the_best_jaccard_index():
