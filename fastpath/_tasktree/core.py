@@ -78,7 +78,7 @@ class TaskTree(FittedTaskTree):
             draft = settle(draft._replace(tuned=tuned))
 
         prior, covariances = draft.tuned.prior, draft.tuned.covariances()
-        if doubt:  # The tasks share their slopes, but with this probability they should not.
+        if doubt:  # The tasks share their slopes, but intervals allow for their not doing so.
             moves = found.posterior.nodes.means - draft.tuned.posterior.nodes.means
             other = found.posterior.covariances() + moves[:, None] * moves[..., None]
             covariances += doubt * (other - covariances)

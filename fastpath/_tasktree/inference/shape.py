@@ -12,8 +12,8 @@ from fastpath._tasktree.inference.posterior import Posterior
 from fastpath._tasktree.inference.variances import Rules, Tuned, tune
 
 FACTOR_COST = 1.0  # In nats, on top of what the freedom of its loadings costs.
-MAX_LOADINGS = 1000  # Scoring factors a matrix of this order.
 SCALES_COST = 1.0  # The same for unequal scales.
+MAX_LOADINGS = 1000  # Each step of scoring solves a system of this order.
 DECISIVE = 10.0  # After factors that gain less, no more are sought.
 RIDGE = 1e-3  # Of the mean information. Directions with less are not searched for a factor.
 
@@ -73,19 +73,14 @@ def _with_tails(tuned: Tuned, rules: Rules) -> Tuned:
 def _correlate(tuned: Tuned, rules: Rules) -> Tuned:
     """Add as many factors as raise the evidence."""
     while (new := _promising_factors(tuned.posterior)).size:
-        prior = tuned.prior
-        variances = prior.variances.copy()
-        variances[-1] /= 2  # The factors take over some.
-        start = prior._replace(variances=variances)
+        prior, likelihood, before = tuned.prior, tuned.posterior.likelihood, evidence(tuned)
+        variances = np.vstack([prior.variances[:-1], prior.variances[-1] / 2])  # Factors take some.
         for count in dict.fromkeys([new.shape[1], 1]):  # All at once is quicker, if it works.
-            loadings = np.hstack([prior.loadings, new[:, :count]])
-            candidate = tune(tuned.posterior.likelihood, start._replace(loadings=loadings), rules)
-            if evidence(candidate) > evidence(tuned):
-                break
-        else:
-            break
-        gain, tuned = evidence(candidate) - evidence(tuned), candidate
-        if gain < DECISIVE:
+            if evidence(tuned) == before:
+                loadings = np.hstack([prior.loadings, new[:, :count]])
+                start = prior._replace(variances=variances, loadings=loadings)
+                tuned = max(tuned, tune(likelihood, start, rules), key=evidence)
+        if not evidence(tuned) > before + DECISIVE:
             break
     return tuned
 
@@ -98,9 +93,7 @@ def _promising_factors(posterior: Posterior) -> Floats:
     if room <= 0 or not prior.tasks_deviate:
         return np.zeros((size, 0))
     unit = np.sqrt(prior.total_variances[-1, present])
-    observed, expected = (
-        sums[-1, present][:, present] * np.outer(unit, unit) for sums in moments[:2]
-    )
+    observed, expected = (s[-1, present][:, present] * np.outer(unit, unit) for s in moments[:2])
     sizes, axes = np.linalg.eigh(expected)
     ridge = RIDGE * sizes.mean() + 1e-12
     axes /= np.sqrt(np.maximum(sizes, 0) + ridge)

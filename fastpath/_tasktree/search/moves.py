@@ -5,7 +5,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from fastpath._shared.arrays import Ints
 from fastpath._tasktree.inference.model import Likelihood, Prior
@@ -13,17 +12,11 @@ from fastpath._tasktree.inference.shape import enrich, evidence
 from fastpath._tasktree.inference.variances import Rules, Tuned, tune
 from fastpath._tasktree.partitions import first_members, parents_of, partition_cost, renumber
 from fastpath._tasktree.search.propose import propose
-from fastpath._tasktree.search.sketch import (
-    Grouping,
-    Sketch,
-    score_grouping,
-    sketch_level,
-    ungrouped,
-)
+from fastpath._tasktree.search.sketch import Grouping, Sketch, score_grouping, sketch_level
 
 LEVEL_COST = 3.0  # In nats: a level must make the data 20 times as likely.
 DEVIATIONS_COST = 1.0  # Tasks that differ but form no groups are a lesser claim.
-DEVIATIONS_ODDS = 3.0  # For intervals: the prior log odds that tasks differ, as most real ones do.
+FEW_DEVIATIONS = 12.0  # So few slopes, in all tasks together, cannot show that they are shared.
 SKETCH_SLACK = 3.0  # How far short a move may fall on the sketch and still be scored exactly.
 MAX_MOVES = 30
 LEAST_START = 0.1  # A new variance starts at no less than this share of one task's error.
@@ -73,7 +66,8 @@ class Search(NamedTuple):
     def weigh_deviations(self, tuned: Tuned) -> tuple[Tuned, float]:
         """Take away the tasks' own slopes unless they earn their keep.
 
-        If they go, also return the probability that they are real all the same.
+        If they go, also return the weight that intervals give them all the same. It is full if the
+        tasks differ by one standard error more than chance would have them, or if they are few.
         """
         prior = tuned.prior
         if not prior.tasks_deviate or tuned.posterior.moments.information[1].sum() > WELL_MEASURED:
@@ -82,7 +76,11 @@ class Search(NamedTuple):
         gain = evidence(tuned) - evidence(shared)
         if gain > (LEVEL_COST if prior.depth else DEVIATIONS_COST):
             return tuned, 0.0
-        return shared, float(expit(gain + DEVIATIONS_ODDS))
+        observed, expected, squared = (sums[-1] for sums in shared.posterior.moments[:3])
+        slopes = prior.layout.varying
+        errors = (observed - expected).diagonal() @ slopes / np.sqrt(2 * squared @ slopes + 1e-300)
+        errors += FEW_DEVIATIONS / (slopes.sum() * len(prior.noise))
+        return shared, float(np.clip(errors, 0.0, 1.0))
 
     def _moves(self, prior: Prior) -> Iterator[Prior]:
         """Yield the neighbouring trees that look promising on a sketch."""
@@ -92,7 +90,7 @@ class Search(NamedTuple):
             current = score_grouping(sketch, labels, parents_of(labels, sketch.parents))
             if (redrawn := propose(sketch, current)) is not None:
                 yield self._with_level(prior.without(level), level, sketch, redrawn)
-            if current.score - ungrouped(sketch) < LEVEL_COST + SKETCH_SLACK:
+            if current.score - sketch.score < LEVEL_COST + SKETCH_SLACK:
                 yield prior.without(level)
         for gain, grown in self._additions(prior):
             if gain > LEVEL_COST - SKETCH_SLACK:
@@ -105,7 +103,7 @@ class Search(NamedTuple):
             sketch = sketch_level(self.likelihood, prior, level, level - 1)
             if (grouping := propose(sketch)) is not None:
                 grown = self._with_level(prior, level, sketch, grouping)
-                additions.append((grouping.score - ungrouped(sketch), grown))
+                additions.append((grouping.score - sketch.score, grown))
         return sorted(additions, key=lambda addition: -addition[0])
 
     def _with_level(self, prior: Prior, level: int, sketch: Sketch, grouping: Grouping) -> Prior:

@@ -7,9 +7,9 @@ import numpy as np
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.jit import kernel
 from fastpath._tasktree.partitions import members_of, parents_of, renumber
-from fastpath._tasktree.search.sketch import Grouping, Sketch, log_odds, score_grouping, ungrouped
+from fastpath._tasktree.search.sketch import Grouping, Sketch, log_odds, score_grouping
 
-MAX_SWEEPS, PATIENCE = 10, 5  # Polishing ends if so many more such sweeps would not reach the aim.
+MAX_SWEEPS, PATIENCE = 10, 5  # Polishing ends if so many more such sweeps would not be enough.
 HOPELESS = 0.05  # In nats for each unit: no nearby cut makes up for more.
 SIDE_BY_SIDE, POINTS_PER_PART = (2, 3, 4), 4  # How many parts are sought in a long cloud.
 _SCORE = attrgetter("score")
@@ -30,12 +30,12 @@ def propose(sketch: Sketch, current: Grouping | None = None, count: int = 0) -> 
     most = max(min(n_units // 2 + 2, n_units - 1, MAX_LEAVES), fewest)
     if count:
         fewest = most = min(max(count, fewest), n_units - 1)
-    trees, aim = [_links(view, families) for view in _views(sketch)], ungrouped(sketch)
-    found = [_polish(sketch, _best_cut(sketch, links, fewest, most, aim), aim) for links in trees]
-    found += [] if current is None else [_polish(sketch, current, aim)]
+    trees = [_links(view, families) for view in _views(sketch)]
+    found = [_polish(sketch, _best_cut(sketch, links, fewest, most)) for links in trees]
+    found += [] if current is None else [_polish(sketch, current)]
     for n in ([count] if count else SIDE_BY_SIDE) if len(families) == 1 and sketch.n_free else ():
         if POINTS_PER_PART * n <= n_units:
-            found.append(_polish(sketch, _cut(sketch, trees[1], n), aim, turns=True))
+            found.append(_polish(sketch, _cut(sketch, trees[1], n), turns=True))
     return max(found, key=_SCORE)
 
 
@@ -98,25 +98,25 @@ def _cut(sketch: Sketch, links: Ints, n_parts: int) -> Grouping:
     return score_grouping(sketch, labels, parents_of(labels, sketch.parents))
 
 
-def _best_cut(sketch: Sketch, links: Ints, fewest: int, most: int, aim: float) -> Grouping:
-    """Search the number of parts on a geometric grid, and if that is near `aim`, in finer steps."""
+def _best_cut(sketch: Sketch, links: Ints, fewest: int, most: int) -> Grouping:
+    """Search the number of parts on a geometric grid, and then, if there is hope, more finely."""
     counts = {min(fewest - 1 + 2**k, most) for k in range(int(most - fewest).bit_length() + 1)}
     best = max((_cut(sketch, links, count) for count in sorted(counts)), key=_SCORE)
     step = len(best.homes) - fewest + 1
-    while (step := step // 2) and best.score > aim - HOPELESS * len(sketch.parents):
+    while (step := step // 2) and best.score > sketch.score - HOPELESS * len(sketch.parents):
         counts = {min(max(len(best.homes) + k, fewest), most) for k in (-step, step)}
         best = max(best, *(_cut(sketch, links, count) for count in counts), key=_SCORE)
     return best
 
 
-def _polish(sketch: Sketch, best: Grouping, aim: float, *, turns: bool = False) -> Grouping:
-    """Move units to the parts that predict them best, while the score may yet reach `aim`."""
+def _polish(sketch: Sketch, best: Grouping, *, turns: bool = False) -> Grouping:
+    """Move units to the parts that predict them best, while the parts may yet beat having none."""
     labels, homes, n_parents = best.labels, best.homes, len(sketch.parent_means)
     for sweep in range(MAX_SWEEPS):
         view = _turned(sketch, labels) if turns else sketch
         moved = score_grouping(view, labels, homes) if turns or sweep else best
         gain, best = moved.score - best.score, max(best, moved, key=_SCORE)
-        if sweep and (gain <= 0 or best.score + PATIENCE * gain < aim):
+        if sweep and (gain <= 0 or best.score + PATIENCE * gain < sketch.score):
             break
         if ((chosen := log_odds(view, moved).argmax(axis=1)) == labels).all():
             break

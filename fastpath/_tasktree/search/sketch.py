@@ -33,6 +33,7 @@ class Sketch(NamedTuple):
     variances: Floats  # and a unit from its parent.
     n_free: int  # The axes after so many share their variances.
     axes: Floats  # Its columns are the slopes that one step along each axis stands for.
+    score: float = 0.0  # Of the units as they are, with no parts below their parents.
 
 
 class Grouping(NamedTuple):
@@ -63,7 +64,7 @@ def sketch_level(likelihood: Likelihood, prior: Prior, level: int, above: int) -
     sizes, means = np.square(onto_axes @ roots).sum(axis=2), nodes.means[:, slopes] @ onto_axes.T
     precision = np.maximum(np.einsum("nja,ja->na", matrices @ axes, axes), LEAST_SHARE)
     n_factors = loadings.shape[1] * (level == len(variances) - 1)
-    return Sketch(
+    sketch = Sketch(
         estimates=means[nodes.parents[units]] + nodes.duals[units, slopes] @ axes / precision,
         errors=np.maximum(1 / precision - 1, LEAST_SHARE),
         parents=parents_of(prior.groups[level], prior.groups[above]),
@@ -73,6 +74,8 @@ def sketch_level(likelihood: Likelihood, prior: Prior, level: int, above: int) -
         n_free=min(n_factors, len(slopes) - 1) if len(slopes) > FEW_AXES else len(slopes) - 1,
         axes=axes,
     )
+    parents = np.arange(len(sketch.parent_means))
+    return sketch._replace(score=score_grouping(sketch, sketch.parents, parents).score)
 
 
 def score_grouping(sketch: Sketch, labels: Ints, homes: Ints) -> Grouping:
@@ -85,11 +88,6 @@ def score_grouping(sketch: Sketch, labels: Ints, homes: Ints) -> Grouping:
     deviance += ((families[0] - sketch.parent_means) ** 2 / spreads + np.log(spreads)).sum()
     cost = partition_cost(labels) + partition_cost(homes)
     return Grouping(-deviance / 2 - cost, labels, homes, between, within, *parts)
-
-
-def ungrouped(sketch: Sketch) -> float:
-    """Return the score of the units as they are, with no parts below their parents."""
-    return score_grouping(sketch, sketch.parents, np.arange(len(sketch.parent_means))).score
 
 
 def log_odds(sketch: Sketch, grouping: Grouping) -> Floats:
