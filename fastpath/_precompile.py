@@ -6,6 +6,7 @@ from scipy import sparse
 from fastpath._metag.contraction import LEAST_TASKS
 from fastpath._metag.cv import MeTaGRegressorCV
 from fastpath._metag.estimators import MeTaGClassifier, MeTaGRegressor
+from fastpath._metag.fusion_threshold import SMALL_GRAPH
 from fastpath._pathcoding.cv import PathCodingClassifierCV
 from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.denoise import denoise_image
@@ -56,8 +57,9 @@ def _metag() -> None:
         MeTaGRegressor(0.01, task_graph=graph, solver="spg", tol=1e-2).fit(X, y, tasks)
     MeTaGRegressorCV().fit(X, y, tasks)
     MeTaGRegressor(feature_graph=DAG.grid(1, 3)).fit(X, y, tasks)
-    X, y, tasks = _tasks(10, 2, LEAST_TASKS)
-    MeTaGRegressor(task_graph=nx.cycle_graph(LEAST_TASKS)).fit_path(X, y, tasks, alphas=3, eps=0.1)
+    ring = nx.cycle_graph(max(LEAST_TASKS, SMALL_GRAPH + 1))
+    X, y, tasks = _tasks(10, 2, len(ring))
+    MeTaGRegressor(task_graph=ring).fit_path(X, y, tasks, alphas=3, eps=0.1)
 
 
 def _task_tree() -> None:
