@@ -76,5 +76,9 @@ def _path_coding() -> None:
         PathCodingRegressor(dag, convex=convex).fit_path(X, y, alphas=4)
         PathCodingClassifierCV(dag, convex=convex, gammas=4, alphas=4).fit(X, y > 0)
     PathCodingCox(dag, 0.01).fit(X, np.rec.fromarrays([X[:, 0] > 0, np.exp(y)]))
-    PathCodingClassifier(dag, 0.01).fit(sparse.csr_array(X), y > 0)
+    # So many non-zeros are found by descent, and so deep a flow starts from an estimate.
+    thin = sparse.random_array((600, 900), density=0.02, rng=0)
+    for gamma in (0, 1):
+        PathCodingRegressor(DAG.grid(30, 30), 1e-4, gamma, tol=0.01).fit(thin, np.sin(range(600)))
+    PathPenalty(DAG.grid(1, 30_000)).prox(np.sin(range(30_000)), 0.1)
     denoise_image(X.reshape(15, 16), 1.0, n_jobs=1)

@@ -191,7 +191,7 @@ class PathProblem(Problem):
 
 def _learnable(loss: Loss, rows: Ints) -> Bools:
     """Mark the outputs that `loss.learnable_from(rows)` keeps."""
-    has_example = loss.targets[:, rows].any(axis=1)
+    has_example = np.asarray(loss.targets[:, rows].any(axis=1))
     if has_example.all() or loss.learnable_from(rows).n_outputs < loss.n_outputs:
         return has_example
     return np.ones_like(has_example)

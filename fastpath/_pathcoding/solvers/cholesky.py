@@ -35,6 +35,13 @@ def clear(vector: Floats) -> None:
 
 
 @algebra
+def copy(target: Floats, source: Floats) -> None:
+    """Fill `target` from the front of `source`, which may overlap it from behind."""
+    for j in range(len(target)):
+        target[j] = source[j]
+
+
+@algebra
 def solve_transposed(factor: Floats, size: int, x: Floats) -> None:
     """Overwrite x with the solution of `R'x = x`."""
     for i in range(size):
@@ -68,9 +75,8 @@ def append(factor: Floats, size: int, products: Floats, floor: float) -> None:
 def remove(factor: Floats, size: int, gone: int) -> None:
     """Drop column `gone` of `size`, and restore the triangle by Givens rotations."""
     for i in range(size):
-        row = factor[i][max(gone, i - 1) : size]
-        for j in range(len(row) - 1):
-            row[j] = row[j + 1]
+        first = max(gone, i - 1)
+        copy(factor[i][first : size - 1], factor[i][first + 1 :])
     for i in range(gone, size - 1):
         upper, lower = factor[i][i : size - 1], factor[i + 1][i:]
         radius = np.hypot(upper[0], lower[0])

@@ -51,7 +51,7 @@ class Subproblem(NamedTuple):
         )
         scale = penalty.feasible_scale(np.where(free, 0.0, gains), alpha)
         slope = np.where(free, 0.0, gradient) @ w
-        error = max(alpha * psi + scale * slope - model.noise @ np.abs(w), 0.0)
+        error = max(float(alpha * psi + scale * slope - model.noise @ np.abs(w)), 0.0)
         if smooth.l2:
             stake = min(stake, 0.5 * float(gains @ gains) / smooth.l2)
         if free.any():

@@ -11,12 +11,13 @@ from fastpath._pathcoding.solvers.cholesky import (
     algebra,
     append,
     clear,
+    copy,
     dot,
     remove,
     solve_transposed,
     solve_upper,
 )
-from fastpath._shared.arrays import Bools, Floats, Ints
+from fastpath._shared.arrays import Bools, Floats, Ints, as_int
 from fastpath._shared.jit import bare_kernel
 
 _HEAVY = 1e3  # The ratio of curvatures at which a node may be left out of an entering atom.
@@ -205,7 +206,7 @@ def _descend(problem: Quadratic, active: ActiveSet, size: int) -> tuple[int, boo
             step[i] = -atoms[i, SLOPE]
         solve_transposed(active.factor, size, step)
         solve_upper(active.factor, size, step)
-        length, blocker = 1.0, -1
+        length, blocker = 1.0, as_int(-1)
         for i in range(size):
             if step[i] < 0 and atoms[i, WEIGHT] + length * step[i] <= 0:
                 length, blocker = atoms[i, WEIGHT] / -step[i], i
@@ -246,7 +247,5 @@ def _leave(active: ActiveSet, size: int, gone: int) -> None:
         active.nodes[e], active.signs[e] = active.nodes[e + length], active.signs[e + length]
     for i in range(gone, size - 1):
         bounds[i + 1] = bounds[i + 2] - length
-        for table in active.atoms, active.images:
-            row, below = table[i], table[i + 1]
-            for j in range(len(row)):
-                row[j] = below[j]
+        copy(active.atoms[i], active.atoms[i + 1])
+        copy(active.images[i], active.images[i + 1])

@@ -132,9 +132,9 @@ class Solver:
             )
             features, spreads = solver.smooth.features, np.zeros(len(terms))
             spreads[features.columns] = features.norms * ~self.penalty.free_nodes(alpha)
-            return Evidence(
-                loss, iterate.point.z, terms, spreads, found.is_stuck, self.l2 > 0, blamed
-            )
+            # An intercept that runs off by itself, as for counts that are all zero, does no harm.
+            is_held = (self.l2 > 0 and not len(data.covariates)) or not coef.any()
+            return Evidence(loss, iterate.point.z, terms, spreads, found.is_stuck, is_held, blamed)
 
         allowed = self.tol * solver.smooth.loss.gap_unit(gap.objective)
         objective, width = gap.objective, min(gap.width, gap.objective)

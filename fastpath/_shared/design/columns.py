@@ -71,7 +71,7 @@ class ColumnDesign(Design):
         return self.store.gather(columns, self.rows, self.factors[columns])
 
     def times(self, coef: Floats) -> Floats:
-        used = coef.any(axis=0).nonzero()[0]
+        used = np.flatnonzero(coef.any(axis=0))
         if len(used) <= _MOST_GATHERED * len(self.factors):
             return np.ascontiguousarray(coef[:, used] @ self.take(used))
         scores = (coef * self.factors) @ self.store.features
