@@ -10,7 +10,7 @@ from fastpath._metag.fusion_threshold import SMALL_GRAPH
 from fastpath._pathcoding.cv import PathCodingClassifierCV
 from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.denoise import denoise_image
-from fastpath._pathcoding.estimators import PathCodingClassifier, PathCodingRegressor
+from fastpath._pathcoding.estimators import PathCodingRegressor
 from fastpath._pathcoding.penalty import PathPenalty
 from fastpath._pathcoding.survival.estimators import PathCodingCox
 from fastpath._shared.arrays import Floats, Ints
