@@ -144,7 +144,7 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
         defaults = self._default_shrinkage(posed, chooses_alpha)
         if is_joint:  # Selection does the ridge's work, which need only keep fits finite.
             defaults["l2"] = 0.0 if loss.is_coercive else posed.unit_ridge
-            defaults |= {} if self.feature_graph is None else {"gamma": problem.gamma}
+            defaults |= {} if self.feature_graph is None else {"gamma": JointProblem.gamma}
         posed = posed.at({name: options.get(name, value) for name, value in defaults.items()})
         if not is_joint:
             return posed

@@ -26,7 +26,7 @@ class MeTaGState(TaskModels, PenalizedState):
 
     def selected_columns(self) -> Ints:
         """Return the columns that `feature_alpha` has left, path by path if there are paths."""
-        is_kept = self.coef_.any(axis=0) | (not self.feature_alpha_)
+        is_kept = np.logical_or(self.coef_.any(axis=0), not self.feature_alpha_)
         if not self.paths_ or self.node_columns_ is None:
             return np.flatnonzero(is_kept)
         nodes = dict.fromkeys(node for path in self.paths_ for node in path.nodes)

@@ -17,7 +17,7 @@ from fastpath._shared.arrays import Bools, Floats, Ints
 from fastpath._shared.design.by_task import TaskDesign
 from fastpath._shared.jit import vector_kernel
 
-RELAXATION = 1.7  # Any value below 2 converges. Eckstein and Bertsekas advise 1.5 to 1.8.
+RELAXATION = 1.7  # Any value below 2 converges, and 1.5 to 1.8 is usual.
 PROX_TOL = 1e-13  # A flow's gap is the square of its error, and rough proxes stall the steps.
 ROOT_PRECISION, MAX_ROOT_STEPS = 1e-13, 50  # Of a pair's projection. It takes two or three steps.
 MOST_CHANGE = 10.0  # Of a stiffness at once: one round's evidence is noisy.
@@ -50,6 +50,7 @@ class ADMM:
         self._pair_duals = start.pair_duals / units
         self._shrinkages = np.zeros(len(graph.heads))  # Of the pairs' last projections.
         self._weights = np.zeros(0)  # Of the features in psi's prox.
+        self._from_pairs: Floats  # Their terms in the next right side.
         self._set_stiffness(start.stiffness, start.pair_stiffness)
         self.psi = np.inf  # The cost of a flow that covers Z.
 
@@ -109,7 +110,10 @@ class ADMM:
         flows = self._prox.solve(gains, PROX_TOL)
         kept = np.minimum(flows.throughput, gains) * flow_unit * self._units
         self._copy = target * (kept / np.where(sizes > 0, sizes, 1.0))
-        self._duals, self.psi = self._stiffness * (target - self._copy), flow_unit * flows.cost
+        self._duals, self.psi = (
+            self._stiffness * (target - self._copy),
+            float(flow_unit * flows.cost),
+        )
 
     def _retune(self, copy: Floats, duals: Floats, pair_copies: Floats, pair_duals: Floats) -> None:
         """Move each stiffness towards its penalty's curvature, given the state a round ago."""

@@ -78,4 +78,5 @@ def _connected(graph: TaskGraph, stiffness: Floats, added: float) -> tuple[TaskG
     m = graph.n_tasks
     matrix = sparse.csr_array((stiffness, (graph.heads, graph.tails)), (m, m))
     pairs = (matrix + added * sparse.eye_array(m, k=1)).tocoo()
-    return TaskGraph(m, *np.int64(pairs.coords), pairs.data), pairs.data
+    heads, tails = (ends.astype(np.int64) for ends in pairs.coords)
+    return TaskGraph(m, heads, tails, pairs.data), pairs.data

@@ -135,12 +135,14 @@ class JointProblem(FusionProblem):
         They are fixed before any joint fit, so that the problem stays convex.
         """
 
+        dag = self.dag
+        assert dag is not None
+
         def learn() -> DAG:
-            assert self.dag is not None
             pooled = PathProblem.pose(
                 self.data.X[self.data.positions],
                 self.loss,
-                self.dag,
+                dag,
                 node_columns=self._node_columns,
                 covariates=np.arange(0),
                 costs={},
@@ -156,7 +158,7 @@ class JointProblem(FusionProblem):
             )
             return pooled.describe(pooled.solve(PILOT_SHARE * pooled.alpha_max()))[0]
 
-        return self._once("directed", learn) if self.reorient else self.dag
+        return self._once("directed", learn) if self.reorient else dag
 
     def _design_of(self, columns: Ints, units: Floats) -> TaskDesign:
         data, anchor = replace(self.data, X=self.data.X.take(columns, axis=1)), self.anchor

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastpath._metag.joint.admm import Iterate
-from fastpath._metag.joint.penalties import Multipliers, Penalties, feature_gains
+from fastpath._metag.joint.penalties import Multipliers, Penalties, feature_gains, feature_sizes
 from fastpath._metag.task_losses import Expansion, TaskLosses
 from fastpath._pathcoding.flow.longest_paths import best_profit_through
 from fastpath._pathcoding.flow.prox import in_cost_units
@@ -19,7 +19,7 @@ def first_nodes(penalties: Penalties, point: Expansion, split: Multipliers) -> I
     """Keep the nodes in use and those that only their pairs hold at zero, and add others."""
     columns = penalties.columns
     gains, unaided = feature_gains(split.features)[columns], feature_gains(point.gradient)[columns]
-    is_kept = point.coef.any(axis=0)[columns]
+    is_kept = feature_sizes(point.coef)[columns] > 0
     profits = _profits(penalties, np.where(is_kept, gains, MARGIN * unaided))
     is_kept |= (profits > 0) & np.isin(columns, split.columns)
     is_kept[gains.argmax()] = True  # No working set is empty.
