@@ -59,6 +59,8 @@ def diagnose(
         return Stop.CONVERGED, ()
     facts = evidence()
     loss, scores, terms = facts.loss, facts.scores, facts.terms
+    if gap.is_exact_fit and not loss.weights.any():  # Every sample's loss counts as its infimum.
+        return Stop.CONVERGED, ()
     null = np.broadcast_to(loss.null_scores()[:, None], scores.shape)
     runs_off = not facts.is_held and _is_saturated(loss, scores, null)
     if gap.is_exact_fit and not runs_off:

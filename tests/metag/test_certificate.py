@@ -124,6 +124,13 @@ def test_an_exact_fit_has_no_gap():
     assert_allclose(model.intercept_, [0, 1, 2], atol=1e-12)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:2 of 2 tasks")
+def test_tasks_that_all_have_one_class_are_fitted_exactly():
+    X, _, tasks = draw("logistic", 2, 3, 2)
+    model = MeTaGClassifier(0.01, l2=0, intercept_l2=0).fit(X, tasks, tasks)
+    assert model.objective_ == model.dual_gap_ == 0
+
+
 def test_a_tol_below_rounding_says_so():
     with pytest.warns(ConvergenceWarning, match="Rounding errors"):
         MeTaGRegressor(0.01, tol=1e-17).fit(*draw("squared", 3, 20, 2))
