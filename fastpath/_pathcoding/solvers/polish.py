@@ -93,10 +93,13 @@ def polished(steps: NewtonSteps, start: Iterate, chosen: Bools) -> Iterate:
     dual, fixed = model.dual, start.point.w[nodes] - cover.w
     objective = start.objective(alpha)
     # Each refinement starts from the gradient that the last one left in the data. Pivots add
-    # rounding errors of their own, so the last only moves the weights.
+    # rounding errors of their own, so the last only moves the weights, and is damped: along nearly
+    # dependent columns it would chase rounding with a large move, and bring in more.
     for n_new in len(nodes) + 1, len(nodes) + 1, 0:
         gradient = features.transposed_times(dual) + smooth.l2 * (fixed + cover.w)
-        problem = problem._replace(noise=_NOISE * smooth.size(dual) * features.norms)
+        problem = problem._replace(
+            noise=_NOISE * smooth.size(dual) * features.norms, is_careful=n_new > 0
+        )
         cover, change, _ = active_set.minimize(
             problem, penalty.network, cover, gradient, n_new, objective
         )

@@ -21,6 +21,7 @@ SLOW = 0.5  # A step or a round that leaves more of the gap has met rounding, or
 _STALE = 0.01  # A step that leaves more of it was taken with an outdated Hessian.
 _VALUE_ROUNDING = 1e-13  # Of a sum of many losses.
 _DAMPING_FALL = 0.1  # After a full step.
+_LEAST_DAMPING = 1e-6  # With less, a model is so flat that its minimiser is lost in rounding.
 
 
 class Iterate(NamedTuple):
@@ -109,7 +110,7 @@ class NewtonSteps:
             experience = experience._replace(gram=None)
         if model.is_damped:
             factor = _DAMPING_FALL if share == 1 else 1 / (share or ROUNDING)
-            damping = max(factor * damping, ROUNDING)
+            damping = max(factor * damping, _LEAST_DAMPING)
             dual *= 1 - self.tol / 2  # Damping takes it just outside the conjugate's domain.
         curvature = float(model.hessian.curvature.diagonal.sum())
         return Iterate(point, value, new, dual, curvature, damping, experience)

@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from fastpath import DAG, PathCodingClassifier, PathCodingRegressor
+from fastpath import DAG, Huber, PathCodingClassifier, PathCodingRegressor
 from fastpath._pathcoding.solvers import methods
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
@@ -119,3 +119,13 @@ def test_descent_agrees_with_pivots_on_sparse_columns_of_many_scales(loss, gamma
     monkeypatch.setattr(methods, "MAX_DENSE_ENTRIES", 0)
     assert np.count_nonzero(pivoted.coef_) > 8
     assert model.fit(X, y).objective_ == pytest.approx(pivoted.objective_, rel=2e-6)
+
+
+@pytest.mark.parametrize("kind", ["price and dummy", "powers of the year"])
+@pytest.mark.parametrize("threshold", [1e-3, 0.5])
+def test_huber_is_certified_with_few_rows_inside_its_threshold(kind, threshold):
+    X, signal = raw_table(kind)
+    y = signal + np.random.default_rng(1).standard_cauchy(N_ROWS)
+    model = PathCodingRegressor(DAG.grid(1, X.shape[1]), 1e-3 * threshold, loss=Huber(threshold))
+    assert model.fit(X, y).dual_gap_ <= 1e-6 * model.objective_
+    assert model.coef_[0] == pytest.approx(1, abs=0.3)
