@@ -5,7 +5,7 @@ import numpy as np
 from fastpath._shared.arrays import EPSILON, Floats
 from fastpath._shared.design.by_task import TaskDesign
 from fastpath._shared.inputs.task_data import TaskData
-from fastpath._shared.losses import Loss
+from fastpath._shared.losses import Loss, RowLoss
 
 CERTAIN_SCORE = 37.0  # exp(-37) is below the rounding error of 1.
 # Steps are in units over which the loss's curvature changes by a factor of about e.
@@ -15,7 +15,7 @@ LEAST_CURVATURE = 1e-6  # Stands in for none, so that a slope of rounding errors
 MAX_STEPS = 200  # Enough to double out to any score, and to bisect back.
 
 
-def unbounded_sides(loss: Loss, data: TaskData) -> Floats:
+def unbounded_sides(loss: RowLoss, data: TaskData) -> Floats:
     """Return -1 or +1 for a task whose loss vanishes as its intercept goes that way, else 0."""
     lowest, highest = loss.mean(np.array([[-np.inf, np.inf]]))[0]
     targets = loss.targets[0, : len(data.y)]
