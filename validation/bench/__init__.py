@@ -40,6 +40,7 @@ SECTIONS: dict[str, dict[str, Benchmark]] = {
     "tasks": {
         "joint-fit": tasks.joint_fit,
         "joint-search": tasks.joint_search,
+        "joint-genes": tasks.joint_on_genes,
         "tree-small": partial(tasks.tree, 50, 15, 3),
         "tree-many": partial(tasks.tree, 2000, 20, 5),
         "tree-wide": partial(tasks.tree, 1000, 60, 50),
@@ -85,7 +86,7 @@ SECTIONS: dict[str, dict[str, Benchmark]] = {
     "cores": {"cores": cores.two_cores},
     "photo": {"photo": photo.photo},
 }
-NEED_DATA = {*searches.TUMOUR_CASES, "panels", "stability", "phi-search", "ontology"}
+NEED_DATA = {*searches.TUMOUR_CASES, "panels", "stability", "phi-search", "joint-genes", "ontology"}
 # These take over half an hour in all, so they run only if they, their section or "all" is named.
 LONG = {
     *("lasso-sparse-squared", "lasso-sparse-logistic", "grid-sparse22500-logistic"),

@@ -5,9 +5,10 @@ from functools import partial
 
 import numpy as np
 from sklearn.linear_model import MultiTaskLassoCV
+from sklearn.preprocessing import scale
 
 import formulations
-from fastpath import MeTaGRegressor, MeTaGRegressorCV, TaskTreeRegressor
+from fastpath import MeTaGRegressor, MeTaGRegressorCV, PathCodingRegressorCV, TaskTreeRegressor
 from validation import datasets
 from validation.bench import workloads
 from validation.bench.conic_peers import clarabel_solve
@@ -50,6 +51,23 @@ def joint_search(options: Options) -> Iterator[Row]:
     runs = [run] if options.alone else [run, fastest(partial(once, lasso))]
     ours, *peer = (Timed(s, np.mean((fit.predict(X[100:]) - Y[100:]) ** 2) / 2) for s, fit in runs)
     yield Row(work, loss_cells(ours, "scikit-learn", *peer), own_error(run.answer), FIT_TOL)
+
+
+def joint_on_genes(options: Options) -> Iterator[Row]:
+    """The default search on cohorts with planted walks, against one search that pools them."""
+    from validation.reproduce.joint import planted
+
+    X, _, network = datasets.load_scanb_target(options.data, "five classes")
+    X, y, cohorts, dag, n = planted(scale(X), network, 0.5, 0)
+    work = f"joint search, {np.max(cohorts) + 1} cohorts, {n} tumours x {X.shape[1]:,}"
+    joint = timed_fit(MeTaGRegressorCV(feature_graph=dag), options, X[:n], y[:n], cohorts[:n])
+    if not joint or not (pooled := timed_fit(PathCodingRegressorCV(dag), options, X[:n], y[:n])):
+        yield Row.unfinished(work, options.limit)
+        return
+    errors = joint.answer.predict(X[n:], cohorts[n:]) - y[n:], pooled.answer.predict(X[n:]) - y[n:]
+    ours = Timed(joint.seconds, np.mean(errors[0] ** 2) / 2)
+    peer = Timed(pooled.seconds, np.mean(errors[1] ** 2) / 2)
+    yield Row(work, loss_cells(ours, "our psi, pooled", peer), own_error(joint.answer), FIT_TOL)
 
 
 def tree(n_tasks: int, n_rows: int, n_features: int, options: Options) -> Iterator[Row]:

@@ -18,6 +18,7 @@ EXPERIMENTS = {
     "denoising": "Mairal & Yu's table of PSNR; needs --data",
     "breast-cancer": "Mairal & Yu's gene selection; needs --data",
     "networks": "learned directions, phi's search and survival; needs --data",
+    "joint": "the joint model on planted walks, subtypes and the isoprenoid genes; needs --data",
     "tree-recovery": "the task tree on known hierarchies, and on new tasks",
     "mixed-models": "the task tree beside gpboost on eleven panels; needs --data",
     "tree-calibration": "the task tree's false groups, intervals and stability, in simulation",

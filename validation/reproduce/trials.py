@@ -38,7 +38,7 @@ class Trial(NamedTuple):
     load: Callable[[Folder], Data]
     loss: str
     sizes: tuple[int, int]
-    n_splits: int = 5  # Fewer where fits are slow and test rows are many.
+    n_splits: int = 4  # Fewer where fits are slow and test rows are many.
 
     def split(self, data: Data, size: int, seed: int) -> tuple[Data, Data]:
         """Draw the rows at random. A task with few keeps a quarter of them to test on."""
