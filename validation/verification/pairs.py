@@ -16,6 +16,11 @@ SLICE = 1 << 20  # Entries of a temporary array.
 DENSE_FROM = 0.05  # The share of all pairs from which a Laplacian is factored as a dense matrix.
 
 
+def row_norms(values: Floats) -> Floats:
+    """Several times faster than `np.linalg.norm` on short rows."""
+    return np.sqrt(np.einsum("ij,ij->i", values, values))
+
+
 @dataclass(frozen=True, eq=False)
 class Pairs:
     """Pair e joins the tasks `first[e] < second[e]` with a positive weight."""
@@ -45,14 +50,13 @@ class Pairs:
         return connected_components(self.matrix(), directed=False)[1]
 
     def differences(self, W: Floats) -> Floats:
-        return W[self.first] - W[self.second]
+        return W.take(self.first, axis=0) - W.take(self.second, axis=0)
 
     def distances(self, W: Floats, scales: Floats | float = 1.0) -> Floats:
         """The norm of each pair's scaled difference."""
         distances, step = np.empty(len(self.weights)), max(SLICE // W.shape[1], 1)
         for part in (slice(start, start + step) for start in range(0, len(distances), step)):
-            differences = (W[self.first[part]] - W[self.second[part]]) * scales
-            distances[part] = np.sqrt(np.vecdot(differences, differences))
+            distances[part] = row_norms((W[self.first[part]] - W[self.second[part]]) * scales)
         return distances
 
     def penalty(self, W: Floats, scales: Floats) -> float:

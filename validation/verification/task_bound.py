@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from formulations.program import Floats, sums_by
 from validation.verification.columns import EPSILON, ROUNDING, beyond_rounding, whitening
 from validation.verification.inputs import Answer
-from validation.verification.pairs import SLICE, Pairs
+from validation.verification.pairs import SLICE, Pairs, row_norms
 from validation.verification.penalty import fast_penalty
 
 if TYPE_CHECKING:
@@ -102,7 +102,7 @@ def _tangent_bound(problem: TaskStatement, point: Tangent, pairs: Pairs, U: Floa
 
 def _load(problem: TaskStatement, pairs: Pairs, U: Floats) -> float:
     """The largest share of a pair's capacity that U takes."""
-    return np.max(np.sqrt(np.vecdot(U, U)) / (problem.least_lambda * pairs.weights), initial=0)
+    return np.max(row_norms(U) / (problem.least_lambda * pairs.weights), initial=0)
 
 
 def _flows_within(
@@ -140,7 +140,7 @@ def _flows_within(
         if least <= 1 + slack or stale_rounds > PATIENCE:
             break
         reflected, capacities = 2 * balanced - U, problem.least_lambda * weights
-        norms = np.linalg.norm(reflected, axis=1, keepdims=True)
+        norms = row_norms(reflected)[:, None]
         U = U + reflected * (capacities / np.maximum(norms, capacities)) - balanced
         if route_idle:
             V = V + _into_dual_ball(problem, 2 * balanced_V - V) - balanced_V
