@@ -12,13 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from formulations.names import column_names, positions
 from validation.verification import kinds
-from validation.verification.evidence import Standard
 from validation.verification.inputs import Answer, Data, check_size, with_columns
 from validation.verification.metag import verify_metag
 from validation.verification.pathfit import verify_path_fit
 from validation.verification.report import Report
 from validation.verification.tasks import read_tasks
 from validation.verification.tasktree import verify_task_tree
+from validation.verification.verdict import Standard
 
 OPEN_NOTE = "which is what a fit would choose. Give 0 if the other software has no such term."
 LOOSE_NOTE = "The model was fitted with a looser tol than it was checked with."

@@ -12,7 +12,6 @@ from formulations.program import finite_array, sums_by
 from validation.verification import kinds
 from validation.verification.answers import arrange
 from validation.verification.columns import Columns
-from validation.verification.evidence import Standard, decide
 from validation.verification.inputs import Answer, Data
 from validation.verification.losses import Loss
 from validation.verification.network import read_network
@@ -21,6 +20,7 @@ from validation.verification.penalty import check_paths, from_above
 from validation.verification.report import Report
 from validation.verification.task_statement import TaskStatement
 from validation.verification.tasks import check_components, check_groups, read_tasks
+from validation.verification.verdict import Standard, decide
 
 SMOOTHING_NOTE = "With fixed smoothing, SPG minimises an approximation of problem (3)."
 

@@ -39,6 +39,10 @@ class PathStatement(Statement):
         return f"{'psi' if self.convex else 'phi'} fit, {self.loss.name} loss, {sizes}"
 
     @property
+    def row_kind(self) -> str:
+        return "class" if self.loss.name == "multinomial" else "target"
+
+    @property
     def sizes(self) -> dict[str, int]:
         (n_rows, width), n_scores = self.columns.X.shape, self.loss.n_scores
         return {
@@ -149,10 +153,10 @@ class PathStatement(Statement):
             [self.feature_names[j] for j in self.nodes],
             self.columns.spreads / self.scales,
         )
-        rows = zip(self.row_names, *(self.demands(a.coef_) for a in (answer, better)), strict=True)
-        for name, found, wanted in rows:
+        rows = zip(self.demands(answer.coef_), self.demands(better.coef_), strict=True)
+        for row, (found, wanted) in enumerate(rows):
             for text in causes.of_features(self.network, names, units[self.nodes], found, wanted):
-                yield text if len(self.row_names) == 1 else f"For {name!r}: {text}"
+                yield f"{text[:-1]}{self.whose(row)}."
 
     def _fit(self, tol: float) -> Answer:
         loss, order = self.loss, np.r_[self.nodes, self.covariates]

@@ -12,7 +12,6 @@ from formulations.program import Floats, finite_array
 from validation.verification import kinds
 from validation.verification.answers import arrange
 from validation.verification.columns import Columns
-from validation.verification.evidence import Standard, decide
 from validation.verification.inputs import (
     Answer,
     Data,
@@ -26,6 +25,7 @@ from validation.verification.path_statement import PathStatement
 from validation.verification.penalty import check_paths, from_above
 from validation.verification.phi import verify_phi
 from validation.verification.report import Check, Report
+from validation.verification.verdict import Standard, decide
 
 
 def verify_path_fit(model: Any, data: Data, answer: Answer, standard: Standard) -> Report:

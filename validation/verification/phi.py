@@ -9,11 +9,11 @@ import formulations
 from formulations import OracleError
 from formulations.losses import dense
 from formulations.supports import MOST_COEFFICIENTS
-from validation.verification.evidence import Standard, decide
 from validation.verification.inputs import Answer
 from validation.verification.path_statement import PathStatement
 from validation.verification.penalty import by_oracle
 from validation.verification.report import SMALLEST_SCALE, Check, Report
+from validation.verification.verdict import Standard, decide
 
 PHI_NOTE = "phi is not convex. These checks show a local solution; another support may be better"
 # Unless it is least squares, each support that the exact search tries is a cone program. With this

@@ -14,13 +14,13 @@ from formulations.graph import in_order
 from formulations.names import entry_names
 from formulations.program import check_non_negative, finite_array
 from validation.verification.columns import Columns
-from validation.verification.evidence import Standard, decide
 from validation.verification.inputs import Answer
 from validation.verification.longest_paths import Network
 from validation.verification.losses import Loss
 from validation.verification.path_statement import PathStatement
 from validation.verification.penalty import fast_penalty
 from validation.verification.report import Report
+from validation.verification.verdict import Standard, decide
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

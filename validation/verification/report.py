@@ -195,9 +195,11 @@ def weigh(
     gain = max((least - rival.objective) / scale, 0.0) if rival else 0.0
     own_error = ORACLE_ERROR if evidence.kind == ORACLE_CHECK else RECOMPUTATION_ERROR
     allowed = tol + max(own_error, evidence.error / scale)
-    detail = f"its objective is {difference:.1e} above the {evidence.kind}'s, and tol is {tol:.0e}"
+    side = "below" if difference < 0 else "above"
+    detail = f"its objective is {abs(difference):.1e} {side} the {evidence.kind}'s"
     if difference > allowed and gain > tol and evidence.kind == BOUND_CHECK:
-        detail = f"another point's objective is {gain:.1e} lower; tol is {tol:.0e}"
+        detail = f"another point's objective is {gain:.1e} lower"
+    detail += f"; tol is {tol:.0e}"
     found = [Check(optimal, bool(difference <= allowed), detail)]
     if difference < -allowed:
         detail = f"it is the worse of the two, by {-difference:.1e}, so it cannot vouch for this"

@@ -17,7 +17,7 @@ from validation.verification.losses import Loss
 from validation.verification.penalty import Valuation
 
 # A bound loses the first order of a fit's error, and the fit's gap may see only the second.
-RIVAL_TOL = 1e-11
+RIVAL_TOL, LAST_RIVAL_TOL = 1e-8, 1e-11
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -81,11 +81,23 @@ class Statement(ABC):
     def strengths(self) -> dict[str, float]:
         return {"alpha": self.alpha}
 
+    def whose(self, row: int) -> str:
+        """A phrase that says which row of coefficients is meant, if there are several."""
+        return f" for {self.row_kind} {self.row_names[row]!r}" if len(self.row_names) > 1 else ""
+
+    @property
+    @abstractmethod
+    def row_kind(self) -> str: ...
+
     @abstractmethod
     def _fit(self, tol: float) -> Answer: ...
 
     @cached_property
     def rival(self) -> Answer:
-        """Fastpath's answer. Nothing that it claims is believed, so its warnings are of no use."""
+        """Fastpath's answer, which is nearly always close enough."""
+        return self.fit_quietly(RIVAL_TOL)
+
+    def fit_quietly(self, tol: float) -> Answer:
+        """Nothing that fastpath claims here is believed, so its warnings are of no use."""
         with warnings.catch_warnings(action="ignore"):
-            return self._fit(RIVAL_TOL)
+            return self._fit(tol)

@@ -47,6 +47,10 @@ class TaskStatement(Statement):
         return f"{model}, {self.loss.name} loss, {sizes}, {len(self.rows):,} rows"
 
     @property
+    def row_kind(self) -> str:
+        return "task"
+
+    @property
     def sizes(self) -> dict[str, int]:
         m, d = len(self.row_names), len(self.feature_names)
         return {
