@@ -16,7 +16,7 @@ from fastpath._tasktree.search.sketch import Grouping, Sketch, score_grouping, s
 
 LEVEL_COST = 3.0  # In nats: a level must make the data 20 times as likely.
 DEVIATIONS_COST = 1.0  # Tasks that differ but form no groups are a lesser claim.
-FEW_DEVIATIONS = 12.0  # So few slopes, in all tasks together, cannot show that they are shared.
+FEW_DEVIATIONS = 30.0  # So few slopes, in all tasks together, cannot show that they are shared.
 SKETCH_SLACK = 3.0  # How far short a move may fall on the sketch and still be scored exactly.
 MAX_MOVES = 30
 LEAST_START = 0.1  # A new variance starts at no less than this share of one task's error.

@@ -152,7 +152,8 @@ def test_stability_tells_real_groups_from_forced_ones(three_groups, draw):
 @pytest.mark.parametrize("seed", range(3))
 def test_groups_forced_on_identical_tasks_are_not_stable(draw, seed):
     forced = TaskTreeRegressor(3).fit(*draw(["a" * 18], [1.0], seed=seed).rows)
-    assert forced.stability_[1].mean() < 0.6
+    sizes = np.bincount(forced.groups_[1])[forced.groups_[1]]
+    assert forced.stability_[1, sizes < 9].max() < 0.6  # A majority overlaps any other majority.
 
 
 def test_three_groups_inside_a_correlated_cloud_are_found():
