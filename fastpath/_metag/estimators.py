@@ -137,7 +137,7 @@ class _AtOneAlpha(MeTaGModel, AtOneAlpha[MeTaGState]):
         problem = posed.problem
         if not (alpha_max := problem.alpha_max()):
             return 1.0  # Every alpha has the same solution.
-        return noise_level_alpha(problem, alpha_max, 2 * noise_alpha(posed))
+        return noise_level_alpha(problem, alpha_max, 2 * noise_alpha(posed), posed.n_rows)
 
 
 @fill_docstring

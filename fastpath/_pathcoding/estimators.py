@@ -43,8 +43,8 @@ class PathCodingAtOneAlpha(PathCodingModel, AtOneAlpha[PathCodingState]):
         # are taken to discount that as they do the correlations of the data.
         chance = np.sqrt(2 * np.log(2 * psi.dag.n_nodes) * posed.column_variance / posed.n_rows)
         noise_alpha = chance * top / (psi.with_options(gamma=0.0).alpha_max() or top)
-        share = noise_level_alpha(psi, top, noise_alpha) / top
-        return alpha_max * (share if self.convex else (share / NOISE_SHARE) ** 2 / 2)
+        share = noise_level_alpha(psi, top, noise_alpha, posed.n_rows) / top
+        return alpha_max * (share if self.convex else min((share / NOISE_SHARE) ** 2 / 2, share))
 
     def fit(
         self,

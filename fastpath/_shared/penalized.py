@@ -135,7 +135,7 @@ class PenalizedModel(Estimator[Learned]):
             coef_=coef,
             intercept_=intercept,
             objective_=objective,
-            scale_=posed.problem.spreads if posed.standardized else np.ones(coef.shape[-1]),
+            scale_=posed.problem.scale,
             standardized=posed.standardized,
             dual_gap_=solution.gap,
             n_iter_=solution.n_iter,

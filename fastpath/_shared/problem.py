@@ -42,6 +42,11 @@ class Problem(ABC):
     def spreads(self) -> Floats:
         """What standardising divides each column by, whether or not this problem does so."""
 
+    @property
+    @abstractmethod
+    def scale(self) -> Floats:
+        """What this problem divides each column by: `spreads`, or ones."""
+
     @abstractmethod
     def alpha_max(self) -> float:
         """Return the least alpha beyond which the solution no longer changes."""
