@@ -66,8 +66,8 @@ def minimize(
                 break
         bounds, end, table = active.bounds[: size + 1], active.bounds[size], active.atoms[:size].T
         parts = bounds, active.nodes[:end], active.signs[:end], table[COST], table[WEIGHT]
-        cover = Cover.of(Atoms._make(map(np.ndarray.copy, parts)), len(gradient))
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):  # A ruined factor leaves infinities.
+            cover = Cover.of(Atoms._make(map(np.ndarray.copy, parts)), len(gradient))
             rise = (gradient + active.gradient).dot(active.change) / 2
             rise += problem.alpha * (cover.psi - start.psi)
             drift = problem.noise.dot(np.abs(active.change))
