@@ -1,4 +1,4 @@
-"""The joint model beside its parts: on walks planted in the gene network, and on real cohorts."""
+"""The joint model beside one of its parts, on walks planted in the gene network, and on real cohorts."""
 
 import time
 from collections.abc import Callable
@@ -85,13 +85,11 @@ def _compare(settings: Settings, title: str, draw: Callable[[int], Split]) -> No
 def _one_draw(draw: Callable[[int], Split], seed: int) -> dict[str, tuple[float, int, float]]:
     """Each method's test error, its number of features, and the CPU seconds of its fit."""
     X, y, cohorts, graph, n = draw(seed)
-    models = {
-        "MeTaG": MeTaGRegressorCV(),
-        "joint, no graph": MeTaGRegressorCV(feature_alpha="auto"),
-    }
-    if graph is not None:
-        models = {"pooled psi": PathCodingRegressorCV(graph), **models}
-        models["joint"] = MeTaGRegressorCV(feature_graph=graph)
+    joint = MeTaGRegressorCV(feature_graph=graph, feature_alpha="auto")
+    if graph is None:
+        models = {"MeTaG": MeTaGRegressorCV(), "joint": joint}
+    else:
+        models = {"pooled psi": PathCodingRegressorCV(graph), "joint": joint}
     results = {}
     for name, model in models.items():
         has_tasks = cohorts is not None and name != "pooled psi"
