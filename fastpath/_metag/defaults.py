@@ -27,21 +27,19 @@ def noise_feature_alpha(posed: Posed, n_models: int = 1) -> float:
     return float(unit * discount * _largest_gain(n_models, d))
 
 
-def first_strengths(posed: Posed) -> tuple[float, float]:
-    """Return the alpha and `feature_alpha` from which a joint search starts, as if y were noise.
+def first_strengths(posed: Posed) -> list[tuple[float, float]]:
+    """Return the two pairs of alpha and `feature_alpha` from which a joint search starts.
 
-    If the gradient at zero stands out more from noise when the tasks are pooled, alpha suits the
-    noise in all features. Otherwise the tasks differ: `feature_alpha` must keep out each one's own
-    noise, and alpha suits the noise in as many features as a task has rows.
+    Both take all of y for noise. For similar tasks, alpha suits the noise in all features. For
+    tasks that differ, `feature_alpha` must keep out each one's own noise, and alpha suits the noise
+    in as many features as a task has rows.
     """
-    problem, loss, (m, d) = posed.problem, posed.problem.loss, posed.coef_shape
+    loss, (m, d) = posed.problem.loss, posed.coef_shape
     slopes = loss.gradient(np.full(loss.targets.shape, loss.null_scores()))
     noise = float(np.sqrt((slopes**2 / loss.weights).sum())) or 1.0
-    pooled = problem.feature_alpha_max(pooled=True) / _largest_gain(1, d)
-    if pooled >= problem.feature_alpha_max() / _largest_gain(m, d):
-        return noise * noise_alpha(posed), NOISE_SHARE * noise * noise_feature_alpha(posed)
-    in_use, noise = min(posed.n_rows / (m * d), 1.0) ** 0.5, NOISE_SHARE * noise
-    return noise * in_use * noise_alpha(posed), noise * noise_feature_alpha(posed, m)
+    alpha, in_use = noise * noise_alpha(posed), min(posed.n_rows / (m * d), 1.0) ** 0.5
+    pooled, apart = (NOISE_SHARE * noise * noise_feature_alpha(posed, n) for n in (1, m))
+    return [(alpha, pooled), (NOISE_SHARE * in_use * alpha, apart)]
 
 
 def _largest_gain(n_models: int, n_features: int) -> float:

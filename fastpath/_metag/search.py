@@ -18,7 +18,15 @@ from fastpath._shared.penalized import Arguments, Posed
 from fastpath._shared.selection.cross_validated import CrossValidated
 from fastpath._shared.selection.folds import Fold, make_folds
 from fastpath._shared.selection.grids import Grid
-from fastpath._shared.selection.search import STRIDE, Curve, Options, Search, Trial
+from fastpath._shared.selection.search import (
+    STRIDE,
+    WORTHWHILE_GAIN,
+    Curve,
+    Options,
+    Search,
+    Trial,
+    is_better,
+)
 
 USUAL_EPS = 1e-3
 JOINT_FOLD_TOL = 1e-2  # As in path coding, the gap is about the root of the true error.
@@ -66,7 +74,7 @@ class MeTaGSearch(MeTaGModel, CrossValidated[MeTaGState]):
         return {name: check_grid(name, values)[::-1].tolist() for name, values in given}
 
     def _default_feature_alpha(self, posed: Posed) -> float:
-        return first_strengths(posed)[1]
+        return first_strengths(posed)[0][1]
 
     def _folding(self, arguments: Arguments) -> Folding:
         return Folding(self.cv, arguments.groups, self.random_state)
@@ -98,17 +106,22 @@ class MeTaGSearch(MeTaGModel, CrossValidated[MeTaGState]):
         self, posed: Posed, search: Search, options: Options, free: list[str]
     ) -> Curve:
         """Return the curve at the best `free` options, which are moved together with alpha."""
-        alpha, feature_alpha = first_strengths(posed.at(options))  # A listed gamma changes them.
-        options = options | {"feature_alpha": feature_alpha} if "feature_alpha" in free else options
+        starts = [
+            (alpha, options | {"feature_alpha": strength} if "feature_alpha" in free else options)
+            for alpha, strength in first_strengths(posed.at(options))
+        ]
         if self._is_open_ended:
-            curve = Curve(Grid.whole(np.array([alpha]), alpha), search.trial(alpha, options))
-            curve.add(curve.best)
-            _climb_jointly(posed, search, curve, {*free, "alpha"})
-            own = [trial for trial in curve.trials if trial.options == curve.best.options]
-            return replace(curve, trials=sorted(own, key=lambda trial: -trial.alpha))
-        curve = search.walk(self._grid_at(posed, options), options)
-        _climb_jointly(posed, search, log := Curve(curve.grid, curve.best), set(free))
-        tuned = log.best.options
+            firsts = [search.trial(*start) for start in starts]
+            curve = Curve(Grid.whole(np.zeros(1), 0.0), firsts[0])  # No grid holds it back.
+            for first in firsts:
+                curve.add(first)
+            best = _climb_jointly(posed, search, curve, {*free, "alpha"}, firsts)
+            own = [trial for trial in curve.trials if trial.options == best.options]
+            least = min(own, key=lambda trial: trial.error)._replace(solutions=best.solutions)
+            return replace(curve, best=least, trials=sorted(own, key=lambda trial: -trial.alpha))
+        curve = search.walk(self._grid_at(posed, options := starts[0][1]), options)
+        log = Curve(curve.grid, curve.best)
+        tuned = _climb_jointly(posed, search, log, set(free), [curve.best]).options
         return curve if tuned == options else search.walk(self._grid_at(posed, tuned), tuned)
 
     def _tune(self, posed: Posed, search: Search, options: Options, free: list[str]) -> Curve:
@@ -135,21 +148,26 @@ class MeTaGSearch(MeTaGModel, CrossValidated[MeTaGState]):
         return replace(state, alphas_=np.array(alphas), cv_loss_=np.array(errors))
 
 
-def _climb_jointly(posed: Posed, search: Search, log: Curve, free: set[str]) -> None:
-    """Improve on the best trial of `log`, by moves of the `free` ones among its parameters."""
+def _climb_jointly(
+    posed: Posed, search: Search, log: Curve, free: set[str], starts: list[Trial]
+) -> Trial:
+    """Return the best trial that moves of the `free` parameters lead to from `starts`."""
 
-    def climb(*moves: Options) -> None:
-        own = [{name: move[name] for name in free & move.keys()} for move in moves]
-        search.climb(log.best, own, log, JOINT_GAIN)
+    def climb(best: Trial, *moves: Options) -> Trial:
+        for move in moves:
+            # Weaker penalties soon only interpolate, which is slow, so they must gain more.
+            gain = WORTHWHILE_GAIN if move is SIZE else JOINT_GAIN
+            best = search.climb(best, [{n: move[n] for n in free & move.keys()}], log, gain)
+        return best
 
-    climb(SIZE, INTERCEPTS, RATIO)
+    best = min((climb(start, SIZE) for start in starts), key=lambda trial: trial.error)
+    best = climb(best, INTERCEPTS, RATIO)
     if "gamma" in free and posed.problem.dag.n_arcs:
         # No stride reaches the multi-task lasso, and a ridge of errors often lies in between.
-        best, plain = log.best, log.best.options | {"gamma": 0.0}
+        plain = best.options | {"gamma": 0.0}
         if "feature_alpha" in free:
-            levels = [first_strengths(posed.at(own))[1] for own in (plain, best.options)]
+            levels = [first_strengths(posed.at(own))[0][1] for own in (plain, best.options)]
             plain["feature_alpha"] *= levels[0] / levels[1]
-        log.add(search.trial(best.alpha, plain, best))
-        if log.best is best:
-            climb(LENGTH)
-    climb(SIZE, RATIO)
+        log.add(lasso := search.trial(best.alpha, plain, best))
+        best = lasso if is_better(lasso, best) else climb(best, LENGTH)
+    return climb(best, SIZE, RATIO)

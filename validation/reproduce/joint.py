@@ -1,4 +1,4 @@
-"""The joint model beside one of its parts, on walks planted in the gene network, and on real cohorts."""
+"""The joint model beside one of its parts, on planted walks and on real cohorts."""
 
 import time
 from collections.abc import Callable

@@ -42,11 +42,9 @@ class JointProblem(FusionProblem):
     def on_rows(self, rows: Ints) -> Self:
         return replace(super().on_rows(rows), is_fold=True)
 
-    def feature_alpha_max(self, pooled: bool = False) -> float:
-        """Return the least `feature_alpha` that selects nothing at any alpha, or in one model."""
-        gradient = self._losses.at_zero.gradient
-        gains = abs(gradient.sum(axis=0)) if pooled else feature_gains(gradient)
-        return ABOVE * self._psi.dual_norm(gains)
+    def feature_alpha_max(self) -> float:
+        """Return the least `feature_alpha` at which all coefficients are zero at every alpha."""
+        return ABOVE * self._psi.dual_norm(feature_gains(self._losses.at_zero.gradient))
 
     def alpha_max(self) -> float:
         """Return an alpha at which all connected tasks fuse. A smaller one may do so too.
