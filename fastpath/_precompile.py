@@ -29,10 +29,15 @@ def precompile(*models: str) -> None:
 
     Parameters
     ----------
-    *models : {"metag", "tasktree", "pathcoding"}
-        The models to compile. By default, all three.
+    *models : {"metag", "tasktree", "pathcoding", "joint"}
+        The models to compile. By default, all. "joint" is MeTaG with `feature_alpha`.
     """
-    exercises = {"metag": _metag, "tasktree": _task_tree, "pathcoding": _path_coding}
+    exercises = {
+        "metag": _metag,
+        "tasktree": _task_tree,
+        "pathcoding": _path_coding,
+        "joint": _joint,
+    }
     for name in [check_choice("each model", name, exercises) for name in models] or exercises:
         exercises[name]()
 
@@ -56,10 +61,13 @@ def _metag() -> None:
     for graph in (None, nx.cycle_graph(N_TASKS)):
         MeTaGRegressor(0.01, task_graph=graph, solver="spg", tol=1e-2).fit(X, y, tasks)
     MeTaGRegressorCV().fit(X, y, tasks)
-    MeTaGRegressor(feature_graph=DAG.grid(1, 3)).fit(X, y, tasks)
     ring = nx.cycle_graph(max(LEAST_TASKS, SMALL_GRAPH + 1))
     X, y, tasks = _tasks(10, 2, len(ring))
     MeTaGRegressor(task_graph=ring).fit_path(X, y, tasks, alphas=3, eps=0.1)
+
+
+def _joint() -> None:
+    MeTaGRegressor(feature_graph=DAG.grid(1, 3)).fit(*_tasks(20, 3))
 
 
 def _task_tree() -> None:
@@ -77,7 +85,7 @@ def _path_coding() -> None:
         PathCodingClassifierCV(dag, convex=convex, gammas=4, alphas=4).fit(X, y > 0)
     PathCodingCox(dag, 0.01).fit(X, np.rec.fromarrays([X[:, 0] > 0, np.exp(y)]))
     # So many non-zeros are found by descent, and so deep a flow starts from an estimate.
-    thin = sparse.random_array((600, 900), density=0.02, rng=0)
+    thin = sparse.random_array((600, 900), density=0.02, random_state=0)
     for gamma in (0, 1):
         PathCodingRegressor(DAG.grid(30, 30), 1e-4, gamma, tol=0.01).fit(thin, np.sin(range(600)))
     PathPenalty(DAG.grid(1, 30_000)).prox(np.sin(range(30_000)), 0.1)

@@ -23,7 +23,7 @@ settings.load_profile("seeded")
 def pytest_configure(config):
     """Compile before the workers start, or each would compile every kernel for itself."""
     if config.getoption("numprocesses", None):
-        calls = "precompile('pathcoding')", "precompile('metag', 'tasktree')"
+        calls = "precompile('pathcoding', 'joint')", "precompile('metag', 'tasktree')"
         commands = ([sys.executable, "-c", f"import fastpath; fastpath.{call}"] for call in calls)
         assert [process.wait() for process in list(map(subprocess.Popen, commands))] == [0, 0]
 
