@@ -27,6 +27,13 @@ def test_agrees_with_the_oracle(three_groups, classes, fit_intercept):
     assert report.ok, report
 
 
+@pytest.mark.parametrize("classes", [False, True])
+def test_intercepts_alone_agree_with_the_oracle(three_groups, classes):
+    X, y, tasks = three_groups(classes=classes).rows
+    model = (TaskTreeClassifier if classes else TaskTreeRegressor)().fit(X[:, :0], y, tasks)
+    assert (report := verify(model, X[:, :0], y, tasks)).ok, report
+
+
 def test_nearly_separated_classes_do_not_inflate_the_prior():
     recipe = TaskTree(seed=962336, n_tasks=8, n_features=4, rows=(3, 3), design="collinear")
     recipe = replace(recipe, loss="labels", fit_intercept=False, shared=True, weighted=True)

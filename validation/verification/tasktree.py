@@ -28,7 +28,8 @@ def verify_task_tree(model: Any, rows: TaskTable, tol: float, force: bool) -> Re
 
     components = np.zeros((n_depths, m, n_scores, width))
     components[..., 0] = model.intercept_components_.reshape(n_depths, m, n_scores)
-    components[: model.n_levels_, ..., 1:] = model.components_.reshape(-1, m, n_scores, width - 1)
+    slopes = components[: model.n_levels_, ..., 1:]
+    slopes[:] = model.components_.reshape(slopes.shape)
     program = formulations.factor_tree(
         centred := rows.X - statement.offset,
         rows.y,
@@ -109,7 +110,8 @@ class TreeStatement:
         scores = np.vecdot((rows.X - self.offset)[:, None], coef[rows.task]) + heights[rows.task]
         losses = row_losses(self.loss, (scores + self.shifts).astype(float), rows.y)
         fit = self.weights @ losses / (2 if self.loss == "squared" else 1)
-        return Point(coef.astype(float), float(self.unit * (fit + self._draws(components)[0] / 2)))
+        shown = coef if coef.size else heights
+        return Point(shown.astype(float), float(self.unit * (fit + self._draws(components)[0] / 2)))
 
     def check_factors(self, components: Floats, intercept: Floats) -> Check:
         """The components are ones that the factors allow, and the heights give the intercepts."""
