@@ -74,7 +74,7 @@ def _fixed_effects(draft: Draft, coupling: Floats) -> Floats:
     share = np.clip(variances[1] / variances[0] - 1, 1e-8, 1.0)
     inverse = share**2 / max(int(prior.groups[1].max()), 1)
     if draft.rules.least_noise:
-        inverse += (1 - share) ** 2 / max(2 * posterior.moments.information[0].sum(), 1.0)
+        inverse += (1 - share) ** 2 / max(2 * float(posterior.moments.information[0].sum()), 1.0)
     moves = covariance @ coupling  # Sherman and Morrison's formula.
     covariance += np.outer(moves, moves) / max(1 - moves @ coupling, LEAST_KEPT)
     estimates = np.tensordot(mean, units.user_map(), 1)

@@ -20,7 +20,7 @@ EXPERIMENTS = {
     "networks": "learned directions, phi's search and survival; needs --data",
     "joint": "the joint model on planted walks, subtypes and the isoprenoid genes; needs --data",
     "tree-recovery": "the task tree on known hierarchies, and on new tasks",
-    "mixed-models": "the task tree beside gpboost on eleven panels; needs --data",
+    "mixed-models": "the task tree beside gpboost on real panels; needs --data",
     "tree-calibration": "the task tree's false groups, intervals and stability, in simulation",
     "tree-real": "the task tree on four real data sets; needs --data",
 }
