@@ -76,7 +76,7 @@ def _fixed_effects(draft: Draft, coupling: Floats) -> Floats:
     if draft.rules.least_noise:
         inverse += (1 - share) ** 2 / max(2 * float(posterior.moments.information[0].sum()), 1.0)
     moves = covariance @ coupling  # Sherman and Morrison's formula.
-    covariance += np.outer(moves, moves) / max(1 - moves @ coupling, LEAST_KEPT)
+    covariance += np.outer(moves, moves) / max(1 - float(moves @ coupling), LEAST_KEPT)
     estimates = np.tensordot(mean, units.user_map(), 1)
     estimates[:, 0] += draft.panel.base
     return np.array([estimates, np.sqrt(units.user_variances(covariance)), 1 / inverse])
