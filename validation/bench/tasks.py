@@ -36,7 +36,7 @@ def joint_fit(options: Options) -> Iterator[Row]:
     graph = formulations.PathGraph(dag.edges, dag.n_nodes, gamma=GAMMA)
     program = formulations.metag(*rows, feature_graph=graph, **strengths)  # type: ignore[arg-type]
     peer = clarabel_solve(program.problem, FIT_TOL)
-    error = max(model.objective_ / peer.answer - 1, own_error(model))
+    error = max(model.objective_ / (program.unit * peer.answer) - 1, own_error(model))
     yield Row(work, time_ratio(seconds, "Clarabel", peer.seconds), error, FIT_TOL)
 
 
@@ -75,7 +75,8 @@ def tree(n_tasks: int, n_rows: int, n_features: int, options: Options) -> Iterat
     from validation.reproduce.mixed_models import _gpboost
 
     whole = datasets.clustered_tasks(n_tasks, 2 * n_rows, n_features)
-    train, test = (datasets.TaskRows(*(part[k::2] for part in whole)) for k in (0, 1))
+    # Copies, since gpboost misreads a strided array.
+    train, test = (datasets.TaskRows(*(part[k::2].copy() for part in whole)) for k in (0, 1))
     work = f"task tree, {n_tasks:,} tasks x {n_rows} x {n_features}"
 
     def fit_and_predict() -> tuple[np.ndarray, float]:
