@@ -135,7 +135,7 @@ def test_components_do_not_depend_on_the_order_of_the_columns():
         CHAIN.connected_components(pd.Series(model.coef_, X.columns)),
     ):
         assert [part.tolist() for part in parts] == [list(range(10, 16))]
-    with pytest.raises(ValueError, match="model.connected_components"):
+    with pytest.raises(ValueError, match=r"model\.connected_components"):
         CHAIN.connected_components(model.coef_)
 
 
