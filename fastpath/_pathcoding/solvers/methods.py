@@ -66,7 +66,7 @@ class Methods:
             kept = (experience.gram or KeptGram(problem.model.hessian)).on(self._features)
             problem = problem._replace(matrix=kept.matrix)
         worth = self._worth_of_pivots(problem, start)
-        if worth <= n_steps * (1 + is_provisional):  # A provisional descent needs another after it.
+        if worth <= n_steps * (1 + problem.model.is_damped):  # Those are poorly conditioned.
             cover, _, is_optimal = self._pivot(problem, start)
             return cover, is_optimal, Experience(n_steps, kept)
         error = problem.error(start.w, problem.model.gradient, start.psi)

@@ -69,7 +69,7 @@ def test_two_free_times_are_fitted_or_named(duration, unpenalised):
     assert all("float64" in str(w.message) and "'x3', 'x4'" in str(w.message) for w in caught)
 
 
-@pytest.mark.parametrize("unpenalised", [{"covariates": range(3, 8)}, {"alpha": 0}])
+@pytest.mark.parametrize("unpenalised", [{"covariates": range(3, 8), "alpha": 0.01}, {"alpha": 0}])
 def test_redundant_free_columns_are_no_cause_for_a_warning(unpenalised):
     X, signal = raw_table("two times")
     dummies = np.arange(N_ROWS)[:, None] % 3 == np.arange(3)
