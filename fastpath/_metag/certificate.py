@@ -67,10 +67,10 @@ class Certificate:
             self.point, self.objective = point, objective
         return objective
 
-    def offer_absorbed(self, point: Expansion, pulls: Floats) -> float:
+    def offer_absorbed(self, point: Expansion, net_forces: Floats) -> float:
         """Raise the bound, given the net of forces within their caps. Return what it lost."""
-        cost = point.absorption_cost(point.gradient + pulls, NEGLIGIBLE_COST * self.allowed)
-        self._raise_to(point.value + float(np.vdot(pulls, point.coef - point.coef[0])) - cost)
+        cost = point.absorption_cost(point.gradient + net_forces, NEGLIGIBLE_COST * self.allowed)
+        self._raise_to(point.value + float(np.vdot(net_forces, point.coef - point.coef[0])) - cost)
         return cost
 
     def offer_forces(self, point: Expansion, forces: PairForces, useful: float = np.inf) -> bool:
@@ -79,10 +79,10 @@ class Certificate:
         The tasks' own curvature absorbs the imbalance, at a cost that is quadratic in it; failing
         that, it is routed. Return False if neither can be expected to cost as little as `useful`.
         """
-        cost = self.offer_absorbed(point, forces.pulls)
+        cost = self.offer_absorbed(point, forces.net_forces)
         if cost <= 0.5 * min(useful, self.allowed):
             return True
-        imbalance = point.gradient + forces.pulls
+        imbalance = point.gradient + forces.net_forces
         overload = np.sqrt(np.vecdot(imbalance, imbalance)) / self._capacities
         if overload.max() * forces.work > ROUTING_LUCK * useful:
             return cost <= useful
@@ -99,7 +99,7 @@ class Certificate:
         The forces are corrected until they cancel the gradient of `duals`, and both are scaled
         until every force is within its cap. The gap is linear in the imbalance.
         """
-        if (supply := duals.supply(forces.pulls)) is not None:
+        if (supply := duals.supply(forces.net_forces)) is not None:
             self._raise_to(duals.value(1.0 / max(1.0, forces.load(supply, self.caps))))
 
     def offer_refined(self, point: Expansion, forces: PairForces) -> None:
@@ -107,13 +107,13 @@ class Certificate:
 
         A column in huge units needs this: its gradient's last digits would overload the pairs.
         """
-        duals, curvature, stiffness = RowDuals(point), point.curvature, forces.stiffness
-        precondition = curvature.preconditioner(self.graph, stiffness)
+        duals, curvature, conductance = RowDuals(point), point.curvature, forces.conductance
+        precondition = curvature.preconditioner(self.graph, conductance)
         for _ in range(REFINEMENTS):
             step, _ = conjugate_gradients(
-                lambda move: curvature.times(move) + self.graph.pulls(stiffness, move),
+                lambda move: curvature.times(move) + self.graph.net_forces(conductance, move),
                 precondition,
-                -(duals.gradient + forces.pulls),
+                -(duals.gradient + forces.net_forces),
                 REFINEMENT_ACCURACY,
             )
             duals.move(step)
@@ -144,16 +144,16 @@ class RowDuals:
         self._coef = self._coef + step
         self.gradient = losses.design.transposed_times(self._slopes) + losses.ridge * self._coef
 
-    def supply(self, pulls: Floats) -> Floats | None:
-        """Return what must be added to `pulls` to cancel the gradient, but for its rounding.
+    def supply(self, net_forces: Floats) -> Floats | None:
+        """Return what must be added to `net_forces` to cancel the gradient, but for its rounding.
 
-        Pairs cannot pull on all tasks together, so the gradients are first made to sum to zero.
+        Pairs cannot move all tasks together, so the gradients are first made to sum to zero.
         None means that they would not.
         """
         losses, solve = self._losses, self._point.curvature.solve_pooled
         at_first = losses.residual_sizes(self._point.slopes)  # What is moved keeps its rounding.
         for _ in range(REFINEMENTS):
-            self.move(np.tile(-solve(self.gradient.sum(axis=0)), (len(pulls), 1)))
+            self.move(np.tile(-solve(self.gradient.sum(axis=0)), (len(net_forces), 1)))
             terms = (
                 losses.column_sizes
                 * np.maximum(at_first, losses.residual_sizes(self._slopes))[:, None]
@@ -161,7 +161,7 @@ class RowDuals:
             rounding = SUM_ROUNDING * (terms + losses.ridge * abs(self._coef))
             total = rounding.sum(axis=0)
             if (abs(self.gradient.sum(axis=0)) <= total).all():
-                imbalance = self.gradient + pulls
+                imbalance = self.gradient + net_forces
                 supply = imbalance.clip(-rounding, rounding) - imbalance
                 return supply - rounding * (supply.sum(axis=0) / np.where(total > 0, total, 1.0))
         return None

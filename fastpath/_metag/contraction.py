@@ -53,10 +53,10 @@ def solve_by_contraction(proof: Certificate, distance: float, limit: int) -> int
         groups = graph.groups(ascent.is_slack)
         means = group_sums(z, groups) / np.bincount(groups)[:, None]
         proof.offer_point(losses(means[groups]))
-        proof.offer_absorbed(proof.point, ascent.pulls)
+        proof.offer_absorbed(proof.point, ascent.net_forces)
         if not proof.is_met and len(means) > 1:
             proof.offer_point(losses(_solve_groups(proof, groups, means, distance)[groups]))
-            proof.offer_absorbed(proof.point, ascent.pulls)
+            proof.offer_absorbed(proof.point, ascent.net_forces)
         gaps.append(proof.gap)
         if proof.is_met or (len(gaps) > PATIENCE and gaps[-1] > 0.5 * gaps[-1 - PATIENCE]):
             break

@@ -54,8 +54,8 @@ class TaskCurvature(ABC):
         """Return A_i @ vectors[i] for each task."""
 
     @abstractmethod
-    def preconditioner(self, graph: TaskGraph, stiffness: Floats) -> Solver:
-        """Return an approximate inverse of `blockdiag(A_i) + Laplacian(stiffness) (x) I`."""
+    def preconditioner(self, graph: TaskGraph, conductance: Floats) -> Solver:
+        """Return an approximate inverse of `blockdiag(A_i) + Laplacian(conductance) (x) I`."""
 
     @abstractmethod
     def largest_eigenvalue(self) -> float:
@@ -83,8 +83,8 @@ class GramCurvature(TaskCurvature):
         _multiply_blocks(self.grams, self.ridge, vectors, products)
         return products
 
-    def preconditioner(self, graph: TaskGraph, stiffness: Floats) -> Solver:
-        sets = nested_sets(graph, stiffness)
+    def preconditioner(self, graph: TaskGraph, conductance: Floats) -> Solver:
+        sets = nested_sets(graph, conductance)
         return gram_preconditioner(self.grams, self.ridge, sets, graph.n_tasks)
 
     def largest_eigenvalue(self) -> float:
@@ -137,8 +137,8 @@ class RowCurvature(TaskCurvature):
         products = [root @ v @ root for root, v in zip(self._roots, vectors, strict=True)]
         return np.array(products) + self.ridge * vectors
 
-    def preconditioner(self, graph: TaskGraph, stiffness: Floats) -> Solver:
-        sets = nested_sets(graph, stiffness)
+    def preconditioner(self, graph: TaskGraph, conductance: Floats) -> Solver:
+        sets = nested_sets(graph, conductance)
         return row_preconditioner(self._roots, self.ridge, sets, self.solve_pooled)
 
     def largest_eigenvalue(self) -> float:

@@ -19,18 +19,18 @@ RELAXATION = 0.5  # Share of a pair's own best step. Momentum is unstable with m
 
 
 class DualAscent:
-    """`pulls` is the net force on each task, and `is_slack` marks the pairs below their caps."""
+    """`net_forces` has a row for each task, and `is_slack` marks the pairs below their caps."""
 
     def __init__(self, graph: TaskGraph, caps: Floats, compliance: Floats, n_features: int) -> None:
         self._graph, self._caps, self._compliance = graph, caps, compliance
         self._forces, self._earlier = np.zeros((2, len(caps), n_features))
         self.is_slack = np.zeros(len(caps), dtype=bool)
-        self.pulls, self._velocity = np.zeros((2, graph.n_tasks, n_features))
+        self.net_forces, self._velocity = np.zeros((2, graph.n_tasks, n_features))
         self._age = 0  # Sweeps since momentum last raised the energy.
 
     def run(self, target: Floats, n_sweeps: int) -> Floats:
         """Go on from the forces so far, and return z."""
-        z = target - self._compliance[:, None] * self.pulls
+        z = target - self._compliance[:, None] * self.net_forces
         before, energy = z - self._velocity, np.inf
         for _ in range(n_sweeps):
             momentum = self._age / (self._age + 3)  # Nesterov's.
@@ -43,7 +43,7 @@ class DualAscent:
         at_heads, at_tails = np.zeros((2, *z.shape))
         add_rows(self._forces, self._graph.heads, at_heads)
         add_rows(self._forces, self._graph.tails, at_tails)
-        self.pulls, self._velocity = at_heads - at_tails, z - before
+        self.net_forces, self._velocity = at_heads - at_tails, z - before
         return z
 
 

@@ -15,13 +15,13 @@ FUSED_WITHIN_RADII = 10.0
 
 @dataclass(frozen=True)
 class PairForces:
-    """The force `u_e = stiffness[e] * x_e` on each pair, x_e being its difference in `points`."""
+    """The force `u_e = conductance[e] * x_e` on each pair, x_e being its difference in `points`."""
 
     graph: TaskGraph
     caps: Floats
     points: Floats
     lengths: Floats
-    stiffness: Floats
+    conductance: Floats
 
     @classmethod
     def smoothed(
@@ -36,14 +36,14 @@ class PairForces:
         return replace(self, points=points, lengths=self.graph.lengths(points))
 
     @cached_property
-    def pulls(self) -> Floats:
+    def net_forces(self) -> Floats:
         """The net force on each task: for smoothed forces, the gradient of (8)."""
-        return self.graph.pulls(self.stiffness, self.points)
+        return self.graph.net_forces(self.conductance, self.points)
 
     @cached_property
     def sizes(self) -> Floats:
         """Each ||u_e||."""
-        return self.stiffness * self.lengths
+        return self.conductance * self.lengths
 
     @cached_property
     def penalty(self) -> float:
@@ -56,18 +56,18 @@ class PairForces:
         return float(self.sizes @ self.lengths)
 
     def load(self, supply: Floats, limits: Floats) -> float:
-        """Add forces whose pulls are `supply`; return the largest ||u_e|| / limits[e]."""
+        """Add forces that sum at each task to `supply`; return the largest ||u_e|| / limits[e]."""
         graph = self.graph
         if not len(limits):
             return 0.0
         if graph.is_uniform:  # Pair (i, j) takes (supply_i - supply_j) / m.
             shares = supply / graph.n_tasks
             crosses, squares = graph.dots(self.points, shares), graph.dots(shares, shares)
-            squared = self.sizes**2 + 2.0 * self.stiffness * crosses + squares
+            squared = self.sizes**2 + 2.0 * self.conductance * crosses + squares
             return float(np.sqrt(max(squared.max(), 0.0)) / limits[0])
-        # The stiffest pairs are the fused ones, which have room below their caps.
-        pairs, extra = route(graph, supply, self.stiffness)
+        # The pairs of most conductance are the fused ones, which have room below their caps.
+        pairs, extra = route(graph, supply, self.conductance)
         differences = self.points[graph.heads[pairs]] - self.points[graph.tails[pairs]]
         sizes = self.sizes.copy()
-        sizes[pairs] = np.linalg.norm(self.stiffness[pairs, None] * differences + extra, axis=1)
+        sizes[pairs] = np.linalg.norm(self.conductance[pairs, None] * differences + extra, axis=1)
         return float((sizes / limits).max())

@@ -35,16 +35,16 @@ def lightest_forces(best: PairForces, upper: float, supply: Floats) -> tuple[Pai
     for _ in range(MAX_ROUNDS):
         if upper <= lower * (1.0 + PRECISION):
             break
-        stiffness = weights * np.exp(log_gain)
-        imbalance = supply - graph.pulls(stiffness, potentials)
-        potentials = potentials + _laplacian_solver(graph, stiffness)(imbalance)
-        flow = PairForces(graph, weights, potentials, graph.lengths(potentials), stiffness)
+        conductance = weights * np.exp(log_gain)
+        imbalance = supply - graph.net_forces(conductance, potentials)
+        potentials = potentials + _laplacian_solver(graph, conductance)(imbalance)
+        flow = PairForces(graph, weights, potentials, graph.lengths(potentials), conductance)
         if not flow.penalty > 0.0:  # The gradients are rounding errors.
             break
         ratio = float(np.vdot(supply, potentials)) / flow.penalty
         lower = max(lower, ratio)
         loads = flow.sizes / weights
-        if loads.max() < upper and (load := flow.load(supply - flow.pulls, weights)) < upper:
+        if loads.max() < upper and (load := flow.load(supply - flow.net_forces, weights)) < upper:
             best, upper = flow, load
         loads /= abs(ratio)
         velocity *= MOMENTUM if ratio >= previous else 0.0
@@ -56,19 +56,19 @@ def lightest_forces(best: PairForces, upper: float, supply: Floats) -> tuple[Pai
     return best, upper
 
 
-def _laplacian_solver(graph: TaskGraph, stiffness: Floats) -> Callable[[Floats], Floats]:
+def _laplacian_solver(graph: TaskGraph, conductance: Floats) -> Callable[[Floats], Floats]:
     """Return an approximate inverse of the Laplacian: direct if it is small or dense."""
     m = graph.n_tasks
     if m <= SMALL_GRAPH or (m <= ONE_CALL and not graph.is_sparse):
-        degrees = graph.degrees(stiffness)
+        degrees = graph.degrees(conductance)
         degrees[degrees.argmax()] *= 2.0  # Grounding one task makes it definite.
         laplacian = np.diag(degrees)
-        laplacian[graph.tails, graph.heads] = -stiffness  # Only this triangle is read.
+        laplacian[graph.tails, graph.heads] = -conductance  # Only this triangle is read.
         solve = semidefinite_solver(laplacian)
         return lambda supply: np.ascontiguousarray(solve(supply))
-    precondition = laplacian_preconditioner(graph, stiffness)
+    precondition = laplacian_preconditioner(graph, conductance)
     return lambda supply: conjugate_gradients(
-        lambda points: graph.pulls(stiffness, points),
+        lambda points: graph.net_forces(conductance, points),
         precondition,
         supply - supply.mean(axis=0),
         FLOW_ACCURACY,

@@ -92,23 +92,27 @@ class TaskGraph:
         """Return the distance between the two tasks of each pair."""
         return np.sqrt(self.dots(points, points))
 
-    def pulls(self, stiffness: Floats, points: Floats) -> Floats:
-        """Multiply `points` by the Laplacian whose pairs have this stiffness."""
+    def net_forces(self, conductance: Floats, points: Floats) -> Floats:
+        """Multiply `points` by the Laplacian whose pairs have this conductance."""
         if self._goes_by_tails(points):
-            pair_kernels.add_all_pulls(stiffness, points.T.copy(), out := np.zeros(points.T.shape))
+            pair_kernels.add_all_forces(
+                conductance, points.T.copy(), out := np.zeros(points.T.shape)
+            )
             return out.T.copy()
-        self.sweep(pair_kernels.add_pulls, [stiffness], points, out := np.zeros(points.shape))
+        self.sweep(pair_kernels.add_forces, [conductance], points, out := np.zeros(points.shape))
         return out
 
     def add_hessian_product(
-        self, stiffness: Floats, softening: Floats, points: Floats, step: Floats, out: Floats
+        self, conductance: Floats, softening: Floats, points: Floats, step: Floats, out: Floats
     ) -> None:
-        """Add the net of the forces `(stiffness * I - softening * x x') s` on all pairs."""
+        """Add the net of the forces `(conductance * I - softening * x x') s` on all pairs."""
         if self._goes_by_tails(points):
             relief = softening * self.dots(points, step)
-            out += self.pulls(stiffness, step) - self.pulls(relief, points)
+            out += self.net_forces(conductance, step) - self.net_forces(relief, points)
         else:
-            self.sweep(pair_kernels.add_hessian_product, [stiffness, softening], points, step, out)
+            self.sweep(
+                pair_kernels.add_hessian_product, [conductance, softening], points, step, out
+            )
 
     def _goes_by_tails(self, points: Floats) -> bool:
         return self.is_complete and points.shape[1] <= min(FEW_FEATURES, self.n_tasks // 4)

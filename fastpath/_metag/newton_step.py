@@ -1,6 +1,6 @@
 """One primal-dual Newton step on the smoothed problem. docs/algorithms/metag.md derives it.
 
-A pair outside the radius has the Hessian `stiffness * (I - tension * n n')`, with n its direction.
+A pair outside the radius has the Hessian `conductance * (I - tension * n n')`, for direction n.
 Tension 1 is the exact Hessian, which would overshoot a pair that is about to fuse; tension 0 is
 reweighted least squares. The tension used is the dual estimate of the last step, as a share of its
 cap along n (after Chan, Golub and Mulet).
@@ -69,8 +69,8 @@ class NewtonStepper:
     """Takes steps on one connected problem, and keeps its preconditioner between them."""
 
     def __init__(self, earlier: "NewtonStepper | None" = None) -> None:
-        # The stiffness behind the last preconditioner, and the steps that it then took.
-        self._stiffness: Floats = earlier._stiffness if earlier else np.zeros(0)
+        # The conductance behind the last preconditioner, and the steps that it then took.
+        self._conductance: Floats = earlier._conductance if earlier else np.zeros(0)
         self._last_cg_steps: int = earlier._last_cg_steps if earlier else 0
         self._built: tuple[TaskCurvature, Solver] | None = earlier._built if earlier else None
         self._is_new = True
@@ -84,19 +84,19 @@ class NewtonStepper:
         No pair is given more tension than `most`.
         """
         graph, forces, curvature = here.forces.graph, here.forces, here.loss.curvature
-        softening, mean_stiffness = np.empty_like(tension), np.empty_like(tension)
-        springs = forces.lengths, forces.stiffness, here.radius
-        _soften(*springs, most, forces.points.shape[1], tension, softening, mean_stiffness)
+        softening, mean_conductance = np.empty_like(tension), np.empty_like(tension)
+        springs = forces.lengths, forces.conductance, here.radius
+        _soften(*springs, most, forces.points.shape[1], tension, softening, mean_conductance)
 
         def multiply(step: Floats) -> Floats:
             out = curvature.times(step)
-            graph.add_hessian_product(forces.stiffness, softening, forces.points, step, out)
+            graph.add_hessian_product(forces.conductance, softening, forces.points, step, out)
             return out
 
-        gradient = here.loss.gradient + forces.pulls
+        gradient = here.loss.gradient + forces.net_forces
         step, self._last_cg_steps = conjugate_gradients(
             multiply,
-            self._preconditioner(here, mean_stiffness),
+            self._preconditioner(here, mean_conductance),
             -gradient,
             STEP_ACCURACY,
             EASING,
@@ -112,24 +112,24 @@ class NewtonStepper:
         _update_tension(forces.lengths, *products, here.radius, length, tension)
         return there, decrement
 
-    def _preconditioner(self, here: Iterate, stiffness: Floats) -> Solver:
+    def _preconditioner(self, here: Iterate, conductance: Floats) -> Solver:
         """Reuse the last one while it has drifted little, or has been costing few steps."""
         curvature, built = here.loss.curvature, self._built
         is_usable = built is not None and built[0] is curvature
         # A solve's first step must not depend on whether the factors survived a pickle.
-        if not ((is_usable or self._is_new) and self._is_near(stiffness)):
-            self._stiffness, is_usable = stiffness, False
+        if not ((is_usable or self._is_new) and self._is_near(conductance)):
+            self._conductance, is_usable = conductance, False
         self._is_new = False
         if not (built and is_usable):
             self._built = built = None  # Frees the old factors first.
-            built = curvature, curvature.preconditioner(here.forces.graph, self._stiffness)
+            built = curvature, curvature.preconditioner(here.forces.graph, self._conductance)
         self._built = built
         return built[1]
 
-    def _is_near(self, stiffness: Floats) -> bool:
-        if len(stiffness) != len(self._stiffness):
+    def _is_near(self, conductance: Floats) -> bool:
+        if len(conductance) != len(self._conductance):
             return False
-        ratios = stiffness / self._stiffness
+        ratios = conductance / self._conductance
         drift = max(ratios.max(), 1.0 / ratios.min())
         return (drift - 1.0) * max(self._last_cg_steps, 1) < STEPS_PER_REBUILD
 
@@ -137,19 +137,19 @@ class NewtonStepper:
 @vector_kernel
 def _soften(
     lengths: Floats,
-    stiffness: Floats,
+    conductance: Floats,
     radius: float,
     most: float,
     n_features: int,
     tension: Floats,
     softening: Floats,
-    mean_stiffness: Floats,
+    mean_conductance: Floats,
 ) -> None:
     """Limit `tension`. Fill in each Hessian's coefficient of x x', and its mean eigenvalue."""
     for e in range(len(lengths)):
         tension[e] = min(tension[e], most) if lengths[e] > radius else 0.0
-        softening[e] = stiffness[e] * tension[e] / max(lengths[e], radius) ** 2
-        mean_stiffness[e] = stiffness[e] * (1.0 - tension[e] / n_features)
+        softening[e] = conductance[e] * tension[e] / max(lengths[e], radius) ** 2
+        mean_conductance[e] = conductance[e] * (1.0 - tension[e] / n_features)
 
 
 @vector_kernel
@@ -158,7 +158,7 @@ def _update_tension(
 ) -> None:
     """Project each linearised force, cut back to its cap, on the pair's direction after a step t.
 
-    For differences x and s, that force is `stiffness * (kept * x + s)`.
+    For differences x and s, that force is `conductance * (kept * x + s)`.
     """
     for e in range(len(lengths)):
         xx, xs, ss = lengths[e] ** 2, crosses[e], squares[e]

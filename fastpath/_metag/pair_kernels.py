@@ -33,11 +33,11 @@ def add_all_dots(dots: Floats, points: Floats, others: Floats) -> None:
 
 
 @row_kernel
-def add_all_pulls(stiffness: Floats, points: Floats, out: Floats) -> None:
-    """As `add_pulls`, for all pairs in order, with a row of `points` for each feature."""
+def add_all_forces(conductance: Floats, points: Floats, out: Floats) -> None:
+    """As `add_forces`, for all pairs in order, with a row of `points` for each feature."""
     m, first = points.shape[1], 0
     for i in range(m - 1):
-        own = stiffness[first : first + m - 1 - i]
+        own = conductance[first : first + m - 1 - i]
         for k in range(len(points)):
             x, xs, at_tails, total = points[k, i], points[k, i + 1 :], out[k, i + 1 :], 0.0
             for j in range(len(own)):
@@ -49,10 +49,10 @@ def add_all_pulls(stiffness: Floats, points: Floats, out: Floats) -> None:
 
 
 @row_kernel
-def add_pulls(heads: Ints, tails: Ints, stiffness: Floats, points: Floats, out: Floats) -> None:
-    """Add the force `stiffness[e] * x_e` to the head of each pair, and take it from the tail."""
+def add_forces(heads: Ints, tails: Ints, conductance: Floats, points: Floats, out: Floats) -> None:
+    """Add the force `conductance[e] * x_e` to the head of each pair, and take it from the tail."""
     for e in range(len(heads)):
-        i, j, spring = heads[e], tails[e], stiffness[e]
+        i, j, spring = heads[e], tails[e], conductance[e]
         for k in range(points.shape[1]):
             force = spring * (points[i, k] - points[j, k])
             out[i, k] += force
@@ -63,16 +63,16 @@ def add_pulls(heads: Ints, tails: Ints, stiffness: Floats, points: Floats, out: 
 def add_hessian_product(
     heads: Ints,
     tails: Ints,
-    stiffness: Floats,
+    conductance: Floats,
     softening: Floats,
     points: Floats,
     step: Floats,
     out: Floats,
 ) -> None:
-    """As `add_pulls`, for the force `(stiffness[e] * I - softening[e] * x_e x_e') s_e`."""
+    """As `add_forces`, for the force `(conductance[e] * I - softening[e] * x_e x_e') s_e`."""
     d = points.shape[1]
     for e in range(len(heads)):
-        i, j, spring = heads[e], tails[e], stiffness[e]
+        i, j, spring = heads[e], tails[e], conductance[e]
         relief = 0.0
         if softening[e] != 0.0:
             for k in range(d):

@@ -60,19 +60,19 @@ class PooledFit:
         A typical task, held by a force of size c, moves by `g_j / (a_j + c / distance)` in feature
         j, where g_j is its gradient and a_j its curvature. So the features' units do not mislead.
         """
-        pulls, bends, distances = self._typical_task
-        hold = np.linalg.norm(pulls) * min(strength / self.fused_from, 1.0 - LEAST_FREEDOM)
-        moves = pulls / (bends + hold)
+        net_forces, bends, distances = self._typical_task
+        hold = np.linalg.norm(net_forces) * min(strength / self.fused_from, 1.0 - LEAST_FREEDOM)
+        moves = net_forces / (bends + hold)
         return float(distances[(np.vecdot(moves, moves) > 1.0).sum() - 1])
 
     @cached_property
     def _typical_task(self) -> tuple[Floats, Floats, Floats]:
-        pulls = np.sqrt(np.mean(self.supply**2, axis=0))
+        net_forces = np.sqrt(np.mean(self.supply**2, axis=0))
         bends = self.point.curvature.pooled.diagonal() / len(self.supply)
         bends = np.maximum(bends, np.finfo(float).tiny ** 0.25)
-        nearest = 0.5 * LEAST_FREEDOM * np.linalg.norm(pulls) / bends.max()
-        distances = np.geomspace(nearest, np.linalg.norm(pulls / bends), N_DISTANCES)
-        return pulls, distances[:, None] * bends, distances
+        nearest = 0.5 * LEAST_FREEDOM * np.linalg.norm(net_forces) / bends.max()
+        distances = np.geomspace(nearest, np.linalg.norm(net_forces / bends), N_DISTANCES)
+        return net_forces, distances[:, None] * bends, distances
 
 
 def _is_solved(point: Expansion) -> bool:

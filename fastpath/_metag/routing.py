@@ -8,7 +8,7 @@ from fastpath._shared.jit import bare_kernel
 
 
 def route(graph: TaskGraph, supply: Floats, preference: Floats) -> tuple[Ints, Floats]:
-    """Return pairs and forces on them that add up, as in `TaskGraph.pulls`, to `supply`.
+    """Return pairs and forces on them that add up, as in `TaskGraph.net_forces`, to `supply`.
 
     The pairs are the spanning tree of greatest `preference`. The graph must be connected, and
     `supply` must sum to zero over the tasks.

@@ -94,7 +94,7 @@ class FusionSolver:
         forces, points, radius = here.forces, here.forces.points, SHRINK * here.radius
         centres = self._graph.group_means(points, forces.lengths <= here.radius)
         # A feature that the loss holds harder than the springs do stays where it is.
-        held, spring = here.loss.curvature.pooled.diagonal(), 2.0 * forces.stiffness.sum()
+        held, spring = here.loss.curvature.pooled.diagonal(), 2.0 * forces.conductance.sum()
         kept = (held + spring) / (held + spring / SHRINK)
         moved = here.moved(centres + kept * (points - centres), radius)
         return moved if moved.objective < here.objective else here.moved(points, radius)

@@ -61,7 +61,7 @@ class SmoothedLevels:
         total = 0.0
         for level, component in enumerate(components):
             forces = self.forces(level, component, mu)
-            shares = forces.stiffness * forces.lengths / forces.caps
+            shares = forces.conductance * forces.lengths / forces.caps
             total += forces.work - 0.5 * mu * float(shares @ shares)
         return total
 
@@ -73,7 +73,8 @@ class SmoothedLevels:
             def gradient(component: Floats, level: int = level, others: Floats = others) -> Floats:
                 # Equation (12). The text prints y where the other levels' residual belongs.
                 return (
-                    self.loss(others + component).gradient + self.forces(level, component, mu).pulls
+                    self.loss(others + component).gradient
+                    + self.forces(level, component, mu).net_forces
                 )
 
             lipschitz = self._loss_lipschitz + strength**2 * self._coupling / mu
@@ -121,7 +122,7 @@ def algorithm_1_to_tolerance(
         coef = graph.group_means(point.coef, fused)
         certificate.offer_point(loss(coef))
 
-        balanced = point.value + float(np.vdot(forces.pulls, point.coef - point.coef[0]))
+        balanced = point.value + float(np.vdot(forces.net_forces, point.coef - point.coef[0]))
         if abs(balanced - certificate.bound) < 0.5 * certificate.gap:
             mu *= MU_REDUCTION
         # Sweeps pass variation down to the cheapest level only a little at a time.

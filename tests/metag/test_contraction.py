@@ -84,5 +84,5 @@ def test_dual_ascent_is_the_prox_of_a_chain():
     ascent = DualAscent(chain, np.array([2.0, 1.0]), np.ones(3), 1)
     z = ascent.run(np.array([[0.0], [1.0], [10.0]]), 200)
     assert_allclose(z, [[1], [1], [9]])
-    assert_allclose(ascent.pulls, [[-1], [0], [1]], atol=1e-9)
+    assert_allclose(ascent.net_forces, [[-1], [0], [1]], atol=1e-9)
     assert ascent.is_slack.tolist() == [True, False]

@@ -62,13 +62,16 @@ def test_renumbering_a_large_sparse_graph_changes_nothing(monkeypatch):
 
 def test_a_complete_graph_is_swept_alike_by_pairs_and_by_tails(monkeypatch):
     random, links = np.random.default_rng(0), all_pairs(13)
-    (points, step), (stiffness, softening) = random.normal(size=(2, 13, 3)), random.random((2, 78))
+    (points, step), (conductance, softening) = (
+        random.normal(size=(2, 13, 3)),
+        random.random((2, 78)),
+    )
     x, s = (rows[links.heads] - rows[links.tails] for rows in (points, step))
-    forces = stiffness[:, None] * s - (softening * np.vecdot(x, s))[:, None] * x
+    forces = conductance[:, None] * s - (softening * np.vecdot(x, s))[:, None] * x
     expected = (np.eye(13)[links.heads] - np.eye(13)[links.tails]).T @ forces
     for few in (0, 3):
         monkeypatch.setattr(graph, "FEW_FEATURES", few)
-        links.add_hessian_product(stiffness, softening, points, step, found := np.zeros((13, 3)))
+        links.add_hessian_product(conductance, softening, points, step, found := np.zeros((13, 3)))
         assert_allclose(found, expected)
         assert_allclose(links.dots(points, step), np.vecdot(x, s))
 

@@ -20,14 +20,14 @@ from fastpath._shared.jit import vector_kernel
 RELAXATION = 1.7  # Any value below 2 converges, and 1.5 to 1.8 is usual.
 PROX_TOL = 1e-13  # A flow's gap is the square of its error, and rough proxes stall the steps.
 ROOT_PRECISION, MAX_ROOT_STEPS = 1e-13, 50  # Of a pair's projection. It takes two or three steps.
-MOST_CHANGE = 10.0  # Of a stiffness at once: one round's evidence is noisy.
-WORTH_FACTORING = 2.0  # A stiffness that is off by less costs fewer steps than a new factor.
-STIFFEST_PAIR = 30.0  # Times the features' or the loss's. A stiffer pair is slow to come apart.
-WIDEST = 1e10  # Beyond this ratio of stiffnesses, the tasks' common move has too few digits.
+MOST_CHANGE = 10.0  # Of a penalty parameter at once: one round's evidence is noisy.
+WORTH_FACTORING = 2.0  # One that is off by less costs fewer steps than a new factor.
+MOST_TAU = 30.0  # Times the features' or the loss's. Beyond it a pair is slow to part.
+WIDEST = 1e10  # Beyond this ratio of tau to rho, the tasks' common move has too few digits.
 
 
 class Iterate(NamedTuple):
-    """Z on some columns, the multipliers there, and how stiffly each copy is tied to W."""
+    """Z on some columns, the multipliers there, and the penalty parameters rho and tau."""
 
     columns: Ints
     feature_alpha: float  # With `caps`, the strengths at which it was found.
@@ -35,8 +35,8 @@ class Iterate(NamedTuple):
     coef: Floats
     feature_duals: Floats
     pair_duals: Floats
-    stiffness: float
-    pair_stiffness: Floats
+    rho: float
+    tau: Floats
 
 
 class ADMM:
@@ -51,7 +51,7 @@ class ADMM:
         self._shrinkages = np.zeros(len(graph.heads))  # Of the pairs' last projections.
         self._weights = np.zeros(0)  # Of the features in psi's prox.
         self._from_pairs: Floats  # Their terms in the next right side.
-        self._set_stiffness(start.stiffness, start.pair_stiffness)
+        self._set_parameters(start.rho, start.tau)
         self.psi = np.inf  # The cost of a flow that covers Z.
 
     def set_curvature(self, design: TaskDesign) -> None:
@@ -79,23 +79,23 @@ class ADMM:
         coef = self._penalties.graph.group_means(self._copy, self.fused) / self._units
         duals = self._duals * self._units - self._ridge * coef, self._pair_duals * self._units
         setting = self._penalties.columns, self._penalties.feature_alpha, self._penalties.caps
-        return Iterate(*setting, coef, *duals, self._stiffness, self._pair_stiffness)
+        return Iterate(*setting, coef, *duals, self._rho, self._tau)
 
     def run(self, centre: Floats, gradient: Floats, n_steps: int) -> None:
         """Take a round of steps, on the model that has this gradient at `centre`.
 
         The system is solved for `W - centre`, so each round corrects the rounding of the last.
         """
-        graph, stiffness, squares = self._penalties.graph, self._stiffness, self._units**2
-        self._solve = self._solve or self._system.solver(stiffness, self._pair_stiffness)
-        pairs = [self._penalties.caps, self._pair_stiffness, self._shrinkages]
+        graph, rho, squares = self._penalties.graph, self._rho, self._units**2
+        self._solve = self._solve or self._system.solver(rho, self._tau)
+        pairs = [self._penalties.caps, self._tau, self._shrinkages]
         pairs += [self._pair_copies, self._pair_duals]
         before = self._copy, self._duals, self._pair_copies.copy(), self._pair_duals.copy()
         centre = centre * self._units
-        fixed = -gradient / self._units - graph.pulls(self._pair_stiffness, centre)
+        fixed = -gradient / self._units - graph.net_forces(self._tau, centre)
         self._step = np.zeros(centre.shape)
         for _ in range(n_steps):
-            from_features = stiffness * (self._copy - centre) - self._duals
+            from_features = rho * (self._copy - centre) - self._duals
             self._step = self._solve(fixed + from_features + self._from_pairs, self._step)
             self._coef, self._from_pairs = centre + self._step, np.zeros(centre.shape)
             self._shrink_features(RELAXATION * self._coef + (1 - RELAXATION) * self._copy)
@@ -104,48 +104,48 @@ class ADMM:
 
     def _shrink_features(self, coef: Floats) -> None:
         """Take the prox of psi and the ridge, which scales each column as psi's scales its size."""
-        target, price = coef + self._duals / self._stiffness, self._penalties.feature_alpha
-        sizes, flow_unit = feature_sizes(target), price / (len(coef) * self._stiffness)
+        target, price = coef + self._duals / self._rho, self._penalties.feature_alpha
+        sizes, flow_unit = feature_sizes(target), price / (len(coef) * self._rho)
         gains = sizes * self._units / (self._weights * flow_unit)
         flows = self._prox.solve(gains, PROX_TOL)
         kept = np.minimum(flows.throughput, gains) * flow_unit * self._units
         self._copy = target * (kept / np.where(sizes > 0, sizes, 1.0))
         self._duals, self.psi = (
-            self._stiffness * (target - self._copy),
+            self._rho * (target - self._copy),
             float(flow_unit * flows.cost),
         )
 
     def _retune(self, copy: Floats, duals: Floats, pair_copies: Floats, pair_duals: Floats) -> None:
-        """Move each stiffness towards its penalty's curvature, given the state a round ago."""
+        """Move rho and tau towards its penalty's curvature, given the state a round ago."""
         used = self._copy.any(axis=0) if self._copy.any() else slice(None)
         features = self._duals[:, used], self._copy, self._duals - duals, self._copy - copy
-        stiffness = float(_towards(self._stiffness, *map(np.linalg.norm, features)))
+        rho = float(_towards(self._rho, *map(np.linalg.norm, features)))
         now = self._pair_duals, self._pair_copies
         pairs = *now, now[0] - pair_duals, now[1] - pair_copies
-        tied = _towards(self._pair_stiffness, *(np.sqrt(np.vecdot(own, own)) for own in pairs))
-        softest = np.clip(self._design.weights.sum(), stiffness, WIDEST * stiffness)
-        tied = np.minimum(tied, STIFFEST_PAIR * softest)
-        ratios = np.append(tied / self._pair_stiffness, stiffness / self._stiffness)
+        tied = _towards(self._tau, *(np.sqrt(np.vecdot(own, own)) for own in pairs))
+        softest = np.clip(self._design.weights.sum(), rho, WIDEST * rho)
+        tied = np.minimum(tied, MOST_TAU * softest)
+        ratios = np.append(tied / self._tau, rho / self._rho)
         if max(ratios.max(), 1 / ratios.min()) > WORTH_FACTORING:
-            self._set_stiffness(stiffness, tied)
+            self._set_parameters(rho, tied)
 
-    def _set_stiffness(self, stiffness: float, pair_stiffness: Floats) -> None:
-        self._stiffness, self._pair_stiffness, self._solve = stiffness, pair_stiffness, None
-        if not np.array_equal(weights := self._units**2 + self._ridge / stiffness, self._weights):
+    def _set_parameters(self, rho: float, tau: Floats) -> None:
+        self._rho, self._tau, self._solve = rho, tau, None
+        if not np.array_equal(weights := self._units**2 + self._ridge / rho, self._weights):
             self._weights, self._prox = weights, WarmProx(self._penalties.network, weights)
-        forces = pair_stiffness[:, None] * self._pair_copies - self._pair_duals
+        forces = tau[:, None] * self._pair_copies - self._pair_duals
         self._from_pairs = self._penalties.net_forces(forces)
 
 
-def _towards(stiffness: Any, dual: Any, copy: Any, dual_change: Any, copy_change: Any) -> Floats:
+def _towards(rho: Any, dual: Any, copy: Any, dual_change: Any, copy_change: Any) -> Floats:
     """Go half of the way, on a log scale, to the mean of two measures of a penalty's curvature.
 
     A norm has `dual / copy` across its direction and none along it. The ratio of their changes
     shows which matters, and also a multiplier that is still climbing while its copy stays zero.
     """
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = np.sqrt(dual / copy * dual_change / copy_change) / stiffness
-    return stiffness * np.sqrt(np.where(ratios > 0, ratios, 1.0)).clip(1 / MOST_CHANGE, MOST_CHANGE)
+        ratios = np.sqrt(dual / copy * dual_change / copy_change) / rho
+    return rho * np.sqrt(np.where(ratios > 0, ratios, 1.0)).clip(1 / MOST_CHANGE, MOST_CHANGE)
 
 
 @vector_kernel
@@ -153,7 +153,7 @@ def _shrink_pairs(
     heads: Ints,
     tails: Ints,
     caps: Floats,
-    stiffness: Floats,
+    tau: Floats,
     shrinkages: Floats,
     copies: Floats,
     duals: Floats,
@@ -168,7 +168,7 @@ def _shrink_pairs(
     shrinkage, so Newton's method finds it, as in a trust-region step.
     """
     for e in range(len(heads)):
-        i, j, q, copy, tie = heads[e], tails[e], duals[e], copies[e], stiffness[e]
+        i, j, q, copy, tie = heads[e], tails[e], duals[e], copies[e], tau[e]
         for k in range(len(q)):
             q[k] += tie * (RELAXATION * (coef[i, k] - coef[j, k]) + (1 - RELAXATION) * copy[k])
         shrinkage = shrinkages[e]

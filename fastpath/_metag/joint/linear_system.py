@@ -31,16 +31,16 @@ class LinearSystem:
     def __init__(self, design: TaskDesign, graph: TaskGraph) -> None:
         self._design, self._graph = design, graph
 
-    def solver(self, ridge: float, stiffness: Floats) -> Solver:
-        """Factor the system in which the Laplacian's pairs have this stiffness."""
+    def solver(self, ridge: float, conductance: Floats) -> Solver:
+        """Factor the system in which the Laplacian's pairs have this conductance."""
         is_wide = len(self._design.weights) <= FEW_ENTRIES * self._design.data.n_features
         if is_wide and ridge > LEAST_RIDGE * self._entries[1].diagonal().max():
-            return self._by_woodbury(ridge, stiffness)
+            return self._by_woodbury(ridge, conductance)
         graph, curvature = self._graph, curvature_of(self._design, ridge)
-        precondition = curvature.preconditioner(*_connected(graph, stiffness, NEGLIGIBLE * ridge))
+        precondition = curvature.preconditioner(*_connected(graph, conductance, NEGLIGIBLE * ridge))
 
         def multiply(coef: Floats) -> Floats:
-            return curvature.times(coef) + graph.pulls(stiffness, coef)
+            return curvature.times(coef) + graph.net_forces(conductance, coef)
 
         def solve(right_side: Floats, guess: Floats) -> Floats:
             residual = right_side - multiply(guess)
@@ -54,10 +54,10 @@ class LinearSystem:
         roots, ends = self._design.roots()
         return np.split(roots, ends[:-1]), gram_of_rows(roots.T)
 
-    def _by_woodbury(self, ridge: float, stiffness: Floats) -> Solver:
+    def _by_woodbury(self, ridge: float, conductance: Floats) -> Solver:
         """With `A = R'R` and C the inverse of the rest, it is `C - CR' inv(I + RCR') RC`."""
         (blocks, products), identity = self._entries, np.eye(self._graph.n_tasks)
-        coupling = np.linalg.inv(self._graph.pulls(stiffness, identity) + ridge * identity)
+        coupling = np.linalg.inv(self._graph.net_forces(conductance, identity) + ridge * identity)
         sizes = [len(block) for block in blocks]
         inner = products * coupling.repeat(sizes, axis=0).repeat(sizes, axis=1)
         inner.flat[:: len(inner) + 1] += 1.0
@@ -73,10 +73,10 @@ class LinearSystem:
         return solve
 
 
-def _connected(graph: TaskGraph, stiffness: Floats, added: float) -> tuple[TaskGraph, Floats]:
+def _connected(graph: TaskGraph, conductance: Floats, added: float) -> tuple[TaskGraph, Floats]:
     """Add a weak chain through all tasks, since the preconditioner needs a connected graph."""
     m = graph.n_tasks
-    matrix = sparse.csr_array((stiffness, (graph.heads, graph.tails)), (m, m))
+    matrix = sparse.csr_array((conductance, (graph.heads, graph.tails)), (m, m))
     pairs = (matrix + added * sparse.eye_array(m, k=1)).tocoo()
     heads, tails = (ends.astype(np.int64) for ends in pairs.coords)
     return TaskGraph(m, heads, tails, pairs.data), pairs.data

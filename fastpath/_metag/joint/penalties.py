@@ -93,7 +93,7 @@ class Penalties:
             shares = np.ones(groups.max() + 1)
             np.fmin.at(shares, groups[graph.heads], reach)
             conductances = conductances * shares[groups[graph.heads]]
-            features -= graph.pulls(conductances, potentials)
+            features -= graph.net_forces(conductances, potentials)
         return Multipliers(features, columns, pair_duals, potentials, conductances)
 
     def _potentials(self, supply: Floats, conductances: Floats, groups: Ints) -> Floats:

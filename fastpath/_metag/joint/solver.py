@@ -81,12 +81,12 @@ class JointSolver:
         return state, n_rounds
 
     def _cold_start(self) -> Iterate:
-        """Return no features, and as much stiffness from each penalty as the loss has curvature."""
-        penalties, stiffness = self._penalties, working_set.mean_bend(self._losses)
+        """Return no features, and penalty parameters that match the curvature of the loss."""
+        penalties, rho = self._penalties, working_set.mean_bend(self._losses)
         m, n_pairs = penalties.graph.n_tasks, len(penalties.caps)
         setting, none = (np.arange(0), penalties.feature_alpha, penalties.caps), np.zeros((m, 0))
-        pairs = np.full(n_pairs, stiffness * m / max(2 * n_pairs, 1))
-        return Iterate(*setting, none, none, np.zeros((n_pairs, 0)), stiffness, pairs)
+        pairs = np.full(n_pairs, rho * m / max(2 * n_pairs, 1))
+        return Iterate(*setting, none, none, np.zeros((n_pairs, 0)), rho, pairs)
 
     def _offer_predicted(self, centre: Expansion, admm: ADMM, state: Iterate) -> None:
         """Offer the slopes that the model predicts after its step from `centre`."""
@@ -124,9 +124,7 @@ def _rescaled(
     limits = 1 / MOST_RESCALING, MOST_RESCALING
     ratio = float(np.clip(penalties.feature_alpha / state.feature_alpha, *limits))
     ratios = np.where(fused, ratio, np.clip(penalties.caps / state.caps, *limits))
-    state = state._replace(
-        stiffness=ratio * state.stiffness, pair_stiffness=ratios * state.pair_stiffness
-    )
+    state = state._replace(rho=ratio * state.rho, tau=ratios * state.tau)
     return state, split._replace(
         features=ratio * split.features,
         on_columns=ratios[:, None] * split.on_columns,

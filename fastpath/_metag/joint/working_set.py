@@ -12,7 +12,7 @@ from fastpath._shared.arrays import Floats, Ints
 FEWEST_ENTERING = 100  # Below this many features a step costs no less, being overhead.
 GROWTH = 4  # Entering features to each one in the set. Many more would mostly leave again.
 MARGIN = 1.1  # A feature within this factor of entering is taken along, to save a later restart.
-STIFFEST_FEATURE = 1e3  # Times the loss's curvature: ample to hold a feature at zero.
+MOST_RHO = 1e3  # Times the loss's curvature: ample to hold a feature at zero.
 
 
 def first_nodes(penalties: Penalties, point: Expansion, split: Multipliers) -> Ints:
@@ -65,11 +65,11 @@ def measured_units(losses: TaskLosses, units: Floats, state: Iterate) -> Floats:
     """Move the units half of the way to those that the curvatures in `state` ask for."""
     columns, units = state.columns, units.copy()
     curvatures = mean_bend(losses) * _squares(losses)[columns]
-    most = np.minimum(STIFFEST_FEATURE * curvatures, curvatures.max())
+    most = np.minimum(MOST_RHO * curvatures, curvatures.max())
     with np.errstate(divide="ignore", invalid="ignore"):
         seen = np.linalg.norm(state.feature_duals, axis=0) / np.linalg.norm(state.coef, axis=0)
-    # A feature that rides on another's path has no multiplier, but the system needs its stiffness.
-    wanted = np.maximum(np.sqrt(np.fmin(seen, most) / state.stiffness), units[columns].min())
+    # A feature that rides on another's path has no multiplier, but the system needs its rho.
+    wanted = np.maximum(np.sqrt(np.fmin(seen, most) / state.rho), units[columns].min())
     units[columns] = np.sqrt(units[columns] * wanted)
     return units
 

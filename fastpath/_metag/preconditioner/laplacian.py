@@ -10,9 +10,9 @@ from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.jit import row_kernel
 
 
-def laplacian_preconditioner(graph: TaskGraph, stiffness: Floats) -> Callable[[Floats], Floats]:
+def laplacian_preconditioner(graph: TaskGraph, conductance: Floats) -> Callable[[Floats], Floats]:
     """Return an approximate inverse of the Laplacian, for forces that sum to zero."""
-    sets, m = nested_sets(graph, stiffness), graph.n_tasks
+    sets, m = nested_sets(graph, conductance), graph.n_tasks
     terms = 1.0 / sets.cuts[:-1]
     terms[m:] -= 1.0 / sets.covered[m:-1]
 

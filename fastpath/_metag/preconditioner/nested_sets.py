@@ -25,9 +25,9 @@ class NestedSets(NamedTuple):
     covered: Floats
 
 
-def nested_sets(graph: TaskGraph, stiffness: Floats) -> NestedSets:
+def nested_sets(graph: TaskGraph, conductance: Floats) -> NestedSets:
     """Return the sets of a connected graph that are held together harder than they are held."""
-    coarse = TaskGraph(graph.n_tasks, graph.heads, graph.tails, stiffness)
+    coarse = TaskGraph(graph.n_tasks, graph.heads, graph.tails, conductance)
     parents: list[Ints] = []
     cuts, n_nodes, n = [], 0, graph.n_tasks
     while n > 1:

@@ -9,7 +9,7 @@ from fastpath._metag.preconditioner.nested_sets import NestedSets
 from fastpath._shared.arrays import Floats
 
 # Woodbury's formula loses the ratio of a column's square to its shift. This leaves it six digits,
-# even for a column in huge units, and stiffens only directions that rounding would have spoiled.
+# even for a column in huge units, and lifts only directions that rounding would have spoiled.
 LEAST_SHIFT = 1e-10
 
 Solver = Callable[[Floats], Floats]
@@ -56,9 +56,9 @@ def shifted_solver(roots: list[Floats], shift: float) -> Solver:
 
     def solve(vector: Floats) -> Floats:
         scaled = vector / shifts
-        pulls = solve_small(np.concatenate([root @ scaled for root in roots]))
+        net_forces = solve_small(np.concatenate([root @ scaled for root in roots]))
         for root, end in zip(roots, ends, strict=True):
-            vector = vector - pulls[end - len(root) : end] @ root
+            vector = vector - net_forces[end - len(root) : end] @ root
         return vector / shifts
 
     return solve

@@ -145,15 +145,15 @@ def test_a_deep_prox_starts_from_an_estimate_and_is_still_exact(shape, alpha, mo
 def test_warm_weighted_proxes_are_optimal(seed, decades):
     rng = np.random.default_rng(seed)
     psi, weight = PathPenalty(random_dag(rng, 80, 200)), 10 ** rng.uniform(-decades, decades, 80)
-    warm, pull = prox.WarmProx(psi._network, weight), 2 * rng.standard_normal(80)
+    warm, signal = prox.WarmProx(psi._network, weight), 2 * rng.standard_normal(80)
     for change in (0, 1e-3, 1, 0):
-        pull += change * rng.standard_normal(80)
-        gain = np.abs(pull) / weight
+        signal += change * rng.standard_normal(80)
+        gain = np.abs(signal) / weight
         flow = warm.solve(gain, 1e-10)
         w = np.minimum(flow.throughput, gain)
         assume(w.any())
         assert psi.dual_norm(weight * (gain - w)) == pytest.approx(1, rel=1e-6)
         assert weight * (gain - w) @ w == pytest.approx(flow.cost, rel=1e-6)
         assert psi.value(w) == pytest.approx(flow.cost, rel=1e-6)
-    rough = warm.solve(rng.permutation(np.abs(pull)) / weight, 1e-10, max_rounds=1)
+    rough = warm.solve(rng.permutation(np.abs(signal)) / weight, 1e-10, max_rounds=1)
     assert psi.value(rough.throughput) <= rough.cost * (1 + 1e-6)
