@@ -92,8 +92,9 @@ def _one_draw(draw: Callable[[int], Split], seed: int) -> dict[str, tuple[float,
         models = {"pooled psi": PathCodingRegressorCV(graph), "joint": joint}
     results = {}
     for name, model in models.items():
-        has_tasks = cohorts is not None and name != "pooled psi"
-        train, test = ({"tasks": own} for own in np.split(cohorts, [n])) if has_tasks else ({}, {})
+        train, test = {}, {}
+        if cohorts is not None and name != "pooled psi":
+            train, test = {"tasks": cohorts[:n]}, {"tasks": cohorts[n:]}
         start = time.process_time()
         model.fit(X[:n], y[:n], **train)
         seconds, size = time.process_time() - start, np.atleast_2d(model.coef_).any(axis=0).sum()
