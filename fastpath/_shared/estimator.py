@@ -33,7 +33,7 @@ class Estimator(BaseEstimator, Generic[Learned]):
 
     def _store(self, parameters: dict[str, Any]) -> None:
         """Keep a constructor's `locals()` unchanged, as scikit-learn requires."""
-        vars(self).update({name: value for name, value in parameters.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
 
     @property
     def _state(self) -> Learned:

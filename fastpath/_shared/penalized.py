@@ -181,7 +181,8 @@ class AtOneAlpha(PenalizedModel[Learned]):
         self, arguments: Arguments, alphas: int | ArrayLike, eps: float
     ) -> RegularizationPath:
         posed = self._pose(arguments, chooses_alpha=False)
-        problem, points, worst = posed.problem, [], []
+        problem, points = posed.problem, []
+        worst: list[Solution] = []
         alpha_max = 0.0 if np.ndim(alphas) else problem.alpha_max()
         grid = alpha_grid(alphas, alpha_max, eps, math.prod(posed.coef_shape))
         for solution in problem.path(grid):

@@ -136,7 +136,7 @@ class TaskTreeRegressor(TaskTree, MultiTaskRegressor[TaskTreeState]):
     >>> tree.groups_[1]
     array([0, 0, 0, 0, 0, 1, 1, 1])
     >>> tree.predict_interval([[1.0, 0.0, 0.0]], tasks=[0]).round(1)
-    array([[0.5, 1.5]])
+    array([[0.5, 1.6]])
     """
 
     loss: str

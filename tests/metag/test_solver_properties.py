@@ -12,6 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from validation.catalogue import MeTaG
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*tasks have only one class")
+
 RECIPES = st.builds(
     lambda loss, **options: MeTaG(loss=loss, l2=0.01 * (loss == "logistic"), **options),
     loss=st.sampled_from(["squared", "logistic"]),

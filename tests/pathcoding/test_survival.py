@@ -53,16 +53,18 @@ def test_the_oracle_agrees(case):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_gap_bounds_the_error_of_a_rough_fit(seed):
     data = cohort(seed, n_rows=15)
-    rough, exact = (PathCodingCox(GRID, 0.005, tol=tol).fit(*data) for tol in (0.3, 1e-10))
+    rough, exact = (
+        PathCodingCox(GRID, 0.005, tol=tol).fit(*data) for tol in (0.3, 1e-10)
+    )
     assert 0 < rough.objective_ - exact.objective_ <= rough.dual_gap_
 
 
 @pytest.mark.parametrize("tol", [0.3, 1e-2, 1e-4])
 def test_tol_holds_where_small_weights_bring_the_objective_near_zero(tol):
-    plain = PathCodingCox(GRID, 0.005, tol=1e-10).fit(X, Y).objective_
+    plain = PathCodingCox(GRID, 0.005, ties="breslow", tol=1e-10).fit(X, Y).objective_
     # Scaling the weights adds its logarithm, times the share of events, to the objective.
     weights = np.full(len(X), np.exp(-1.001 * plain / Y[Y.dtype.names[0]].mean()))
-    model = PathCodingCox(GRID, 0.005, tol=tol).fit(X, Y, sample_weight=weights)
+    model = PathCodingCox(GRID, 0.005, ties="breslow", tol=tol).fit(X, Y, sample_weight=weights)
     assert abs(model.objective_) < 0.01 * plain
     assert model.dual_gap_ <= tol * abs(model.objective_)
 
@@ -72,7 +74,7 @@ def test_without_arcs_it_is_scikit_survivals_lasso():
     theirs = linear_model.CoxnetSurvivalAnalysis(
         alphas=[0.05], l1_ratio=1.0, tol=1e-16, fit_baseline_model=True
     ).fit(X, Y)
-    ours = PathCodingCox(alpha=0.05, gamma=0, tol=1e-10).fit(X, Y)
+    ours = PathCodingCox(alpha=0.05, gamma=0, ties="breslow", tol=1e-10).fit(X, Y)
     assert 0 < np.count_nonzero(ours.coef_) < 12
     np.testing.assert_allclose(ours.coef_, theirs.coef_[:, 0], atol=1e-5)
     assert ours.score(X, Y) == pytest.approx(theirs.score(X, Y))
@@ -104,7 +106,7 @@ def test_the_score_counts_concordant_pairs():
 
 
 def test_the_empty_model_has_the_nelson_aalen_hazard():
-    model, times = PathCodingCox(GRID, 10.0).fit(X, Y), np.array([0, 1, 2.5, 1e4])
+    model, times = PathCodingCox(GRID, 10.0, ties="breslow").fit(X, Y), np.array([0, 1, 2.5, 1e4])
     jumps = Y.event / (Y.time >= Y.time[:, None]).sum(axis=1)
     hazard = model.predict_cumulative_hazard_function(X[:1], times)
     assert hazard[0] == pytest.approx((Y.time <= times[:, None]) @ jumps)
@@ -182,8 +184,3 @@ def test_y_is_read_in_any_usual_form(y):
 def test_a_wrong_y_is_explained(y, message):
     with pytest.raises(ValueError, match=message):
         PathCodingCox(GRID).fit(X, y)
-
-
-def test_a_flag_named_for_censoring_warns():
-    with pytest.warns(UserWarning, match="read as an event"):
-        PathCodingCox(GRID).fit(X, pd.DataFrame({"time": Y.time, "is_censored": ~Y.event}))

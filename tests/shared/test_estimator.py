@@ -33,8 +33,11 @@ def test_pickle_and_clone(example):
 def test_data_whose_products_leave_the_range_of_floats_are_refused(example, unit):
     data = {"X": example.X, "y": example.y, "sample_weight": np.ones(len(example.y))}
     for name in [name for name, values in data.items() if values.dtype == float]:
+        scaled = unit * data[name]
+        if name == "X" and hasattr(example.model, "task_column"):
+            scaled[:, 0] = example.X[:, 0]  # The labels of the tasks.
         with pytest.raises(ValueError, match=f"largest entry of {name} .* Rescale"):
-            example.model.fit(**data | {name: unit * data[name]})
+            example.model.fit(**data | {name: scaled})
 
 
 def test_an_assigned_attribute_is_what_predicts_and_is_stored():

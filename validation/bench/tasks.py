@@ -59,6 +59,7 @@ def joint_on_genes(options: Options) -> Iterator[Row]:
 
     X, _, network = datasets.load_scanb_target(options.data, "five classes")
     X, y, cohorts, dag, n = planted(scale(X), network, 0.5, 0)
+    assert cohorts is not None
     work = f"joint search, {np.max(cohorts) + 1} cohorts, {n} tumours x {X.shape[1]:,}"
     joint = timed_fit(MeTaGRegressorCV(feature_graph=dag), options, X[:n], y[:n], cohorts[:n])
     if not joint or not (pooled := timed_fit(PathCodingRegressorCV(dag), options, X[:n], y[:n])):

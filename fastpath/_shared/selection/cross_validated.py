@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing
+from sklearn.utils.parallel import Parallel
 
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.checks import check_choice
@@ -87,10 +88,10 @@ class CrossValidated(PenalizedModel[Learned]):
                 raise ValueError("scoring needs rows in memory, so leave it None for a Dask frame.")
             judge = partial(self._held_out_score, rough, arguments)
         shares = np.array([posed.weights[fold.test].sum() for fold in folds])
-        search = Search(rough.problem, folds, shares, judge, self.n_jobs, self.verbose)
-
-        curves = self._explore(posed, search)
-        curve, chosen = self._choose(curves, search)
+        with Parallel(self.n_jobs, prefer="threads") as workers:
+            search = Search(rough.problem, folds, shares, judge, workers, self.verbose)
+            curves = self._explore(posed, search)
+            curve, chosen = self._choose(curves, search)
         self._warn_if_short(rough, [s for c in curves for s in c.shortfalls], " in a fold")
         start = curve.best.solutions[0]
         # Where the problem is not convex, a fit to the same rows must not depend on its start.

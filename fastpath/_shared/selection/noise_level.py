@@ -39,4 +39,4 @@ def noise_level_alpha(
 def _count_sizes(coef: Floats) -> int:
     """Return the degrees of freedom of a selection, in which features on one path share a size."""
     sizes = np.sort(np.append(np.linalg.norm(coef, axis=0), 0.0))
-    return np.count_nonzero(np.diff(sizes) > ROUGH_TOL * sizes[1:])
+    return int(np.count_nonzero(np.diff(sizes) > ROUGH_TOL * sizes[1:]))

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from math import isclose
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import effective_n_jobs
+from sklearn.utils.parallel import Parallel, delayed
 
 from fastpath._shared.arrays import Floats, Ints
-from fastpath._shared.parallel import parallel_map, progress
+from fastpath._shared.parallel import progress
 from fastpath._shared.problem import Problem
 from fastpath._shared.selection.folds import Fold
 from fastpath._shared.selection.grids import Grid
@@ -73,7 +74,7 @@ def is_better(trial: Trial, other: Trial, share: float = TIE) -> bool:
 
 
 class Search:
-    """Cross-validates `problem`. `shares` weigh the folds."""
+    """Cross-validates `problem`. `shares` weigh the folds, and `workers` stay open meanwhile."""
 
     def __init__(
         self,
@@ -81,12 +82,13 @@ class Search:
         folds: list[Fold],
         shares: Floats,
         judge: Judge,
-        n_jobs: int | None,
+        workers: Parallel,
         verbose: int,
     ) -> None:
         self.folds, self._shares, self._judge = folds, shares / shares.sum(), judge
         self._training = [problem.on_rows(fold.train) for fold in folds]
-        self._n_jobs, self._verbose = min(effective_n_jobs(n_jobs), len(folds)), verbose
+        self._workers, self._verbose = workers, verbose
+        self._n_jobs = min(effective_n_jobs(workers.n_jobs), len(folds))
 
     def trial(self, alpha: float, options: Options, start: Trial | None = None) -> Trial:
         """Fit each fold at one point, from its solution in `start`."""
@@ -169,16 +171,14 @@ class Search:
         self, alphas: list[float], options: Options, start: Trial | None
     ) -> Iterator[Trial]:
         problems = [problem.with_options(**options) for problem in self._training]
-        starts = [None] * len(problems) if start is None else start.solutions
+        starts: list[Any] = [None] * len(problems) if start is None else start.solutions
         teams = np.array_split(np.arange(len(problems)), self._n_jobs)
         size = ALPHAS_A_JOB if self._n_jobs > 1 else 1
         for first in range(0, len(alphas), size):
             stretch = alphas[first : first + size]
             jobs = [[(self.folds[k], problems[k], starts[k]) for k in team] for team in teams]
             run = partial(_fit_in_step, self._judge, stretch)
-            results = (
-                list(parallel_map(run, jobs, n_jobs=len(jobs))) if size > 1 else [run(jobs[0])]
-            )
+            results = self._workers(map(delayed(run), jobs)) if size > 1 else [run(jobs[0])]
             for alpha, *by_team in zip(stretch, *results, strict=True):
                 errors, selected, solutions = zip(*(f for t in by_team for f in t), strict=True)
                 error, starts = float(np.dot(errors, self._shares)), list(solutions)
