@@ -53,6 +53,7 @@ class PathCodingState(GraphSchema, PenalizedState):
     def scores(self, X: Any, owner: str) -> Floats:
         """Return `X @ coef_.T + intercept_`. A frame needs only the columns that were selected."""
         table = Table(X, accept_sparse=True)
-        places = self.locate(table, owner, needed=np.atleast_2d(self.coef_).any(axis=0))
+        selected = np.count_nonzero(np.atleast_2d(self.coef_), axis=0) > 0
+        places = self.locate(table, owner, needed=selected)
         in_order_of_x = np.argsort(places)[np.count_nonzero(places < 0) :]
         return table.floats() @ self.coef_[..., in_order_of_x].T + self.intercept_

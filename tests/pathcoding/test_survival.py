@@ -53,9 +53,7 @@ def test_the_oracle_agrees(case):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_gap_bounds_the_error_of_a_rough_fit(seed):
     data = cohort(seed, n_rows=15)
-    rough, exact = (
-        PathCodingCox(GRID, 0.005, tol=tol).fit(*data) for tol in (0.3, 1e-10)
-    )
+    rough, exact = (PathCodingCox(GRID, 0.005, tol=tol).fit(*data) for tol in (0.3, 1e-10))
     assert 0 < rough.objective_ - exact.objective_ <= rough.dual_gap_
 
 

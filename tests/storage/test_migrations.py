@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.metrics import d2_tweedie_score
 
 import fastpath
 
@@ -98,6 +99,10 @@ def test_it_refits_like_its_clone(file, tmp_path):
     else:
         score = refitted.score(sample.X, sample.y, **sample.labels)
         assert score == pytest.approx(fresh.score(sample.X, sample.y, **sample.labels), abs=1e-3)
+        if power := {"poisson": 1, "gamma": 2}.get(str(getattr(stored, "loss", ""))):
+            # R^2 would hang on the few largest amounts.
+            predicted = refitted.predict(sample.X, **sample.labels)
+            score = d2_tweedie_score(sample.y, predicted, power=power)
         assert score > 0.6
 
 

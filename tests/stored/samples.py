@@ -1,6 +1,6 @@
 """Models of every kind, and what they answer, to be stored by one release and read by the next.
 
-`python tests/stored/samples.py 0.2.0` writes `0.2.0.zip` beside this file with the installed
+`python tests/stored/samples.py 0.3.0` writes `0.3.0.zip` beside this file with the installed
 library. Write each archive once, at its release. Add samples freely, but never change one.
 """
 
@@ -122,7 +122,11 @@ def path_samples():
         "psi-classes-cv": Sample(fp.PathCodingClassifierCV(GRID, **search), X, Y > 0),
         "stability": Sample(
             fp.StabilitySelection(
-                fp.PathCodingRegressor(alpha=0.05, **genes), n_resamples=3, random_state=seed
+                fp.PathCodingRegressor(alpha=0.05, **genes),
+                n_resamples=3,
+                max_false=None,
+                threshold=0.5,
+                random_state=seed,
             ),
             GENES,
             Y,
@@ -153,11 +157,31 @@ def samples_since_0_2():
     }
 
 
+def samples_since_0_3():
+    """These need parameters or classes that version 0.2.0 lacks."""
+    amounts, by_task = np.exp(0.4 * Y), {"tasks": TASKS}
+    return {
+        "psi-huber": Sample(fp.PathCodingRegressor(GRID, loss=fp.Huber(0.5)), X, Y),
+        "psi-gamma-cv": Sample(fp.PathCodingRegressorCV(GRID, loss="gamma"), X, amounts),
+        "stability-limited": Sample(
+            fp.StabilitySelection(fp.PathCodingRegressor(), n_resamples=4, random_state=0), X, Y
+        ),
+        "metag-huber": Sample(fp.MeTaGRegressor(loss=fp.Huber(0.5)), X, Y, by_task),
+        "joint": Sample(
+            fp.MeTaGRegressor(0.01, feature_graph=GRID, feature_alpha=0.1), X, Y, by_task
+        ),
+        "joint-classes-cv": Sample(
+            fp.MeTaGClassifierCV(feature_graph=GRID, **SEARCH), X, YES_NO, by_task
+        ),
+    }
+
+
 def samples():
     kinds = [getattr(fp, name) for name in fp.__all__ if hasattr(getattr(fp, name), "predict")]
     unfitted = [*(kind() for kind in kinds), fp.StabilitySelection(fp.PathCodingClassifier(GRID))]
     bare = {f"unfitted-{type(model).__name__}": Sample(model) for model in unfitted}
-    return multi_task_samples() | path_samples() | samples_since_0_2() | bare
+    later = samples_since_0_2() | samples_since_0_3()
+    return multi_task_samples() | path_samples() | later | bare
 
 
 def other_objects():
