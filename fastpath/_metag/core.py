@@ -204,7 +204,7 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
             "intercept_l2": curvature * ratio * problem.fit_intercept,
         }
 
-    def _fit_at(self, posed: Posed, alpha: float, start: Solution | None) -> MeTaGState:
+    def _warn_if_ill_posed(self, posed: Posed) -> None:
         problem, tasks = posed.problem, posed.schema.tasks_
         if problem.common_score_stop is not Stop.CONVERGED:
             warn(
@@ -219,7 +219,6 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
                 f"{len(certain)} of {len(tasks)} tasks have {lack}, which intercept_l2=0 lets them "
                 f"predict with certainty: {show_labels(certain)}. Leave it None to shrink them."
             )
-        return super()._fit_at(posed, alpha, start)
 
     def _keep(
         self, posed: Posed, solution: Solution, fitted: Solution, **fields: Any

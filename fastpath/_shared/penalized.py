@@ -115,6 +115,7 @@ class PenalizedModel(Estimator[Learned]):
         return chooses_alpha
 
     def _fit_at(self, posed: Posed, alpha: float, start: Solution | None) -> Learned:
+        self._warn_if_ill_posed(posed)
         solution = posed.problem.solve(alpha, start)
         fitted = self._predicting(posed, posed.problem, solution)
         self._warn_if_short(posed, [solution], f" at alpha={alpha:.3g}")
@@ -140,6 +141,9 @@ class PenalizedModel(Estimator[Learned]):
             dual_gap_=solution.gap,
             n_iter_=solution.n_iter,
         )
+
+    def _warn_if_ill_posed(self, posed: Posed) -> None:
+        """Say what the given options leave without a finite optimum, at any alpha."""
 
     def _warn_if_short(self, posed: Posed, solutions: list[Solution], where: str) -> None:
         if solutions:
@@ -181,6 +185,7 @@ class AtOneAlpha(PenalizedModel[Learned]):
         self, arguments: Arguments, alphas: int | ArrayLike, eps: float
     ) -> RegularizationPath:
         posed = self._pose(arguments, chooses_alpha=False)
+        self._warn_if_ill_posed(posed)
         problem, points = posed.problem, []
         worst: list[Solution] = []
         alpha_max = 0.0 if np.ndim(alphas) else problem.alpha_max()

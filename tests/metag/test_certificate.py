@@ -174,6 +174,8 @@ def test_shrinking_towards_a_separating_model_warns():
         model = MeTaGClassifier(0.01, l2=0, intercept_l2=0.1).fit(X, X[:, 0] > 0, tasks)
     assert "common score" in str(caught[0].message)
     assert model.score(X, X[:, 0] > 0, tasks=tasks) > 0.95
+    with pytest.warns(ConvergenceWarning, match="common score"):
+        model.fit_path(X, X[:, 0] > 0, tasks, alphas=[0.01])
 
 
 def test_the_common_model_is_typical_though_its_scores_saturate():
