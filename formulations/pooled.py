@@ -49,7 +49,9 @@ def pooled_score(
         step = np.linalg.lstsq(np.r_[roots[:, None] * A, R], residuals)[0]
         if (move := np.abs(A @ step).max()) <= SETTLED:
             if rows.kind == "huber":
-                _check_unique(np.r_[A[abs(A @ u - rows.y[:, 0]) < rows.threshold], R])
+                # A row at the threshold holds the fit from one side only: it may end a flat.
+                is_curved = abs(A @ u - rows.y[:, 0]) < rows.threshold - 2 * SETTLED
+                _check_unique(np.r_[A[is_curved], R])
             return rows.score_unit * (u - step)[-1] + rows.y_means.item()
         short, long = 0.0, 1 / max(1, move)  # Over a longer move the curvature is no guide.
         for _ in range(BISECTIONS if slope_along(step, long) > 0 else 0):

@@ -11,7 +11,9 @@ from scipy.special import logsumexp
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
 import formulations as oracle
+from fastpath import Huber
 from formulations import OracleError, PathGraph, Program
+from formulations.pooled import pooled_score
 
 RANDOM = np.random.default_rng(0)
 Z = RANDOM.standard_normal((90, 4))
@@ -146,3 +148,11 @@ def test_the_exact_phi_fit_is_the_best_of_all_supports(loss, alpha):
 def test_the_exact_phi_fit_states_its_limit():
     with pytest.raises(ValueError, match="at most 16 coefficients, got 20"):
         oracle.phi_fit(PathGraph([], 20), np.tile(Z, 5), Y, 0.1)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_huber_centre_on_a_flat_is_refused(seed):
+    # Any score between the two middle values is a best one, and Newton's method may end at either.
+    y = np.array([0.0, 1, 9, 30]) + 0.1 * np.random.default_rng(seed).standard_normal(4)
+    with pytest.raises(OracleError, match="many best fits"):
+        pooled_score(np.zeros((4, 1)), y, Huber(0.5), 0.0, None, None)
