@@ -81,7 +81,7 @@ def no_oracle(monkeypatch):
 @pytest.mark.usefixtures("no_oracle")
 def test_path_coding_beyond_the_oracle():
     random = np.random.default_rng(0)
-    X = sparse.random_array((400, 10_000), density=0.02, rng=random, format="csr")
+    X = sparse.random_array((400, 10_000), density=0.02, random_state=random, format="csr")
     y = X[:, :5].sum(axis=1) + 0.02 * random.standard_normal(400)
     model = PathCodingRegressor(DAG.grid(100, 100), 1e-3).fit(X, y)
     report = verify(model, X, y)
