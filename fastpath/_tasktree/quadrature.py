@@ -57,6 +57,11 @@ def integrate(panel: Panel, posterior: Posterior, share: float, *, holds_root: b
     logs = np.log(weights)[:, None] - (losses + t * np.vecdot(residuals, moves)) / noise
     logs += t**2 * bend / 2
     totals = logsumexp(logs, axis=0)
+    if not np.isfinite(totals).all():
+        raise ValueError(
+            "The rows say too little about some task's scores to average its loss in float64. "
+            "Fit an intercept, use fewer features, or use MeTaGRegressor."
+        )
     chances = np.exp(logs - totals)
     mean = (chances * t).sum(axis=0)
     variance = (chances * (t - mean) ** 2).sum(axis=0)

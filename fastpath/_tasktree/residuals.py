@@ -27,7 +27,8 @@ def widening(draft: Draft) -> dict[str, Any]:
         noise = 1.0 if draft.rules.least_noise else dispersion(draft.tuned)
         inflation = _sandwich(draft) if noise > 1 or draft.rules.least_noise else inflation
     if not rho:
-        return {"noise_factor": noise, "inflation": np.sqrt(np.outer(inflation, inflation))}
+        roots = np.sqrt(inflation)  # First, since the products could overflow.
+        return {"noise_factor": noise, "inflation": np.outer(roots, roots)}
     shared = rho * np.where(prior.layout.heights, 1.0, _column_autocorrelations(panel, pairs))
     inflation = inflation * (serial := (1 + shared) / (1 - shared))
     spare = max(2 * posterior.moments.information[0].sum(), 1.0)
