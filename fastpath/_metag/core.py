@@ -36,7 +36,6 @@ from fastpath._shared.solution import Solution, Stop
 from fastpath._shared.warn import warn
 
 CLASSIFICATION_LOSSES = Logistic(), Squared()
-JOINT_OPTIONS = "feature_alpha", "gamma"
 MOST_SHRINKAGE = 10.0  # By default, an intercept keeps a tenth of what its own rows say, at least.
 
 
@@ -58,7 +57,6 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
     class_weight: dict[Any, float] | str | None = None
     n_levels: int
     level_ratio: float
-    l2: Any
     task_graph: Any
     feature_graph: Any
     feature_alpha: Any
@@ -83,21 +81,22 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
         coef = pd.DataFrame(state.coef_[:, columns], tasks, state.coef_names_[columns])
         return pd.concat([own, coef], axis=1)
 
-    def _read_options(self) -> dict[str, Any]:
-        """Return any choice of solver, and those of `_given_options` (for a search, the first)."""
-        raise NotImplementedError
+    def _solver_options(self) -> dict[str, Any]:
+        return {}
 
     def _default_feature_alpha(self, posed: Posed) -> float:
-        raise NotImplementedError
+        raise ValueError("Give feature_alpha a number, such as the feature_alpha_ of a fit.")
 
-    def _given_options(self) -> dict[str, Any]:
-        """Return those of l2, feature_alpha and gamma that are given and used, unchecked."""
-        given = {"l2": self.l2, "feature_alpha": self.feature_alpha}
-        if isinstance(self.feature_alpha, str):
-            check_choice("feature_alpha, if it is no number,", given.pop("feature_alpha"), ["auto"])
-        if self.feature_graph is not None:
-            given["gamma"] = self.gamma
-        return {name: value for name, value in given.items() if value is not None}
+    def _open_options(self) -> dict[str, Any]:
+        options = {"l2": self.l2}
+        if self._selects_features:
+            options["feature_alpha"] = self.feature_alpha
+            if isinstance(self.feature_alpha, str):
+                check_choice("feature_alpha, if it is no number,", self.feature_alpha, ["auto"])
+                options["feature_alpha"] = None
+            if self.feature_graph is not None:
+                options["gamma"] = self.gamma
+        return options
 
     @property
     def _selects_features(self) -> bool:
@@ -112,12 +111,11 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
     def _pose(self, arguments: Arguments, chooses_alpha: bool) -> Posed:
         classify = is_classifier(self)
         loss = read_loss(self.loss, CLASSIFICATION_LOSSES) if classify else read_loss(self.loss)
-        factors, options = level_factors(self.n_levels, self.level_ratio), self._read_options()
-        if not (is_joint := self._selects_features):
-            options = {name: own for name, own in options.items() if name not in JOINT_OPTIONS}
+        factors, is_joint = level_factors(self.n_levels, self.level_ratio), self._selects_features
+        options: dict[str, Any] = {name: own[0] for name, own in self._listed().items()}
         if self.intercept_l2 is not None:
             options["intercept_l2"] = check_number("intercept_l2", self.intercept_l2)
-        options |= {
+        options |= self._solver_options() | {
             "fit_intercept": check_flag("fit_intercept", self.fit_intercept),
             "standardize": self._standardizes(chooses_alpha and "feature_alpha" not in options),
             "tol": check_number("tol", self.tol, strict=True),

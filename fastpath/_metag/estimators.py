@@ -52,7 +52,10 @@ class _AtOneAlpha(MeTaGModel, AtOneAlpha[MeTaGState]):
         -------
         self
         """
-        return self._fit(Arguments(X, y, sample_weight, offset, tasks))
+        arguments = Arguments(X, y, sample_weight, offset, tasks)
+        if self._selects_features and "feature_alpha" not in self._listed():
+            return self._adopt(self._short_search()._fit(arguments).best_estimator_._state)
+        return self._fit(arguments)
 
     def alpha_max(
         self,
@@ -106,7 +109,7 @@ class _AtOneAlpha(MeTaGModel, AtOneAlpha[MeTaGState]):
         """
         return self._fit_path(Arguments(X, y, sample_weight, offset, tasks), alphas, eps)
 
-    def _read_options(self) -> dict[str, Any]:
+    def _solver_options(self) -> dict[str, Any]:
         options: dict[str, Any] = {"solver": check_choice("solver", self.solver, ("auto", "spg"))}
         if self.solver == "spg" and self._selects_features:
             raise ValueError('solver="spg" cannot select features: leave solver="auto".')
@@ -114,24 +117,19 @@ class _AtOneAlpha(MeTaGModel, AtOneAlpha[MeTaGState]):
             if self.solver != "spg":
                 raise ValueError('smoothing belongs to solver="spg"; leave it at None otherwise.')
             options["smoothing"] = check_number("smoothing", self.smoothing, strict=True)
-        given = self._given_options().items()
-        return options | {name: check_number(name, value) for name, value in given}
+        return options
 
-    def _fit(self, arguments: Arguments) -> Self:
-        """No rule of thumb suits both strengths of the joint model, so a short search sets them."""
-        if not self._selects_features or "feature_alpha" in self._read_options():
-            return super()._fit(arguments)
+    def _short_search(self) -> Any:
+        """No rule of thumb suits both strengths of the joint model, so a search sets them."""
         from fastpath._metag import cv  # It imports this module.
 
+        self._solver_options()
         kind = cv.MeTaGClassifierCV if is_classifier(self) else cv.MeTaGRegressorCV
         names, own = kind._get_param_names(), self.get_params(deep=False)
         search = kind(cv=DEFAULT_FOLDS, **{name: own[name] for name in names if name in own})
         if self.alpha is not None:
             search.set_params(alphas=[check_number("alpha", self.alpha)])
-        return self._adopt(search._fit(arguments).best_estimator_._state)
-
-    def _default_feature_alpha(self, posed: Posed) -> float:
-        raise ValueError("Give feature_alpha a number, such as the feature_alpha_ of a fit.")
+        return search
 
     def _default_alpha(self, posed: Posed) -> float:
         problem = posed.problem

@@ -39,7 +39,6 @@ class PathCodingModel(PenalizedModel[PathCodingState]):
 
     dag: Any
     convex: bool
-    l2: Any
     positive: bool
     fit_intercept: bool
     covariates: Any
@@ -73,16 +72,13 @@ class PathCodingModel(PenalizedModel[PathCodingState]):
         """Return the connected parts of the selection, as node ids of `dag_`, the largest first."""
         return self._state.components(self._state.coef_)
 
-    def _read_options(self) -> tuple[float, float | None]:
-        """Return gamma, and l2 if it is given; for a search, the first of each."""
-        raise NotImplementedError
-
     def _read_targets(self, y: Any, weights: Floats) -> tuple[Loss, dict[str, Any]]:
         """Return the loss of the rows of positive weight, and `GraphSchema`'s fields about y."""
         raise NotImplementedError
 
     def _pose(self, arguments: Arguments, chooses_alpha: bool) -> Posed:
-        (gamma, l2), convex = self._read_options(), check_flag("convex", self.convex)
+        gamma = check_number("gamma", getattr(self, "gamma", 0.0))  # A search goes on to others.
+        l2, convex = self._listed().get("l2", [None])[0], check_flag("convex", self.convex)
         check_flag("refit", self.refit)
         if self.max_features is not None:
             check_count("max_features", self.max_features)

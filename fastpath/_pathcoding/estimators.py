@@ -13,7 +13,6 @@ from fastpath._pathcoding.docstrings import fill_docstring
 from fastpath._pathcoding.predictors import Classification, Regression
 from fastpath._pathcoding.state import PathCodingState
 from fastpath._shared.alphas import RegularizationPath
-from fastpath._shared.checks import check_number
 from fastpath._shared.losses import Huber
 from fastpath._shared.penalized import Arguments, AtOneAlpha, Posed
 from fastpath._shared.selection.noise_level import NOISE_SHARE, noise_level_alpha
@@ -25,13 +24,10 @@ if TYPE_CHECKING:
 class PathCodingAtOneAlpha(PathCodingModel, AtOneAlpha[PathCodingState]):
     """A path-coding model at one alpha and one gamma."""
 
-    gamma: float
-
-    def _read_options(self) -> tuple[float, float | None]:
+    def _pose(self, arguments: Arguments, chooses_alpha: bool) -> Posed:
         if self.max_features is not None and not self.refit:
             raise ValueError("max_features needs refit=True, or a CV estimator to choose alpha.")
-        l2 = None if self.l2 is None else check_number("l2", self.l2)
-        return check_number("gamma", self.gamma), l2
+        return super()._pose(arguments, chooses_alpha)
 
     def _default_alpha(self, posed: Posed) -> float:
         """Take the share of `alpha_max` that suits psi; phi's alpha goes with its square."""

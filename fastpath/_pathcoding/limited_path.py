@@ -111,7 +111,7 @@ def pose_path(model: Any, arguments: Arguments, bound: Bound) -> tuple[Posed, Al
         posed = model._pose(arguments, chooses_alpha=alpha is None)
         columns = posed.schema.node_columns_
         return posed, AlphaPath(columns, bound.limit(len(columns)), alpha)
-    last = model._given_options().get("feature_alpha")
+    last = model._listed().get("feature_alpha", [None])[0]
     if last is None:  # Any value spares the fits that would choose a default.
         standardize = model._standardizes(alpha is None)
         model = clone(model).set_params(feature_alpha=1.0, standardize=standardize)

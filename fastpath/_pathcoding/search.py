@@ -68,28 +68,18 @@ class PathCodingSearch(PathCodingModel, CrossValidated[PathCodingState]):
             return model.set_params(max_features=None)
         return model.set_params(l2=None) if self.l2 is None else model
 
-    def _read_options(self) -> tuple[float, float | None]:
-        l2 = None if self.l2 is None else float(check_grid("l2", self.l2)[0])
-        return float(self._gammas()[0]), l2
-
-    def _gammas(self) -> Floats:
-        return check_grid("gammas", GAMMAS if self.gammas is None else self.gammas)
-
     def _explore(self, posed: Posed, search: Search) -> list[Curve]:
-        gammas, curves = self._gammas().tolist(), []
+        gammas = check_grid("gammas", GAMMAS if self.gammas is None else self.gammas).tolist()
         only_rescales = not posed.problem.dag.n_arcs and self.stop_costs is None
         if only_rescales or self.start_costs is not None:
             gammas = gammas[:1] if self.gammas is None else [float(np.ravel(self.gammas)[0])]
-        may_give_up = self.gammas is None and self._is_open_ended
-        for l2 in [posed.options["l2"]] if self.l2 is None else check_grid("l2", self.l2)[::-1]:
-            bests: list[Trial] = []
-            for gamma in gammas:
-                options = {"gamma": gamma, "l2": float(l2)}
-                curves.append(search.walk(self._grid_of(posed.at(options).problem), options))
-                bests.append(curves[-1].best)
-                leader = min(bests, key=lambda trial: trial.error)
-                if may_give_up and search.is_clearly_worse(bests[-1], leader):
-                    break
+        curves, may_give_up = [], self.gammas is None and self._is_open_ended
+        for gamma in gammas:
+            posed = posed.at({"gamma": gamma})
+            curves.append(search.walk(self._grid_of(posed.problem), posed.options))
+            leader = min((curve.best for curve in curves), key=lambda trial: trial.error)
+            if may_give_up and search.is_clearly_worse(curves[-1].best, leader):
+                break
         return curves
 
     def _grid_of(self, problem: PathProblem) -> Grid:

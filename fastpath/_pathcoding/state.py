@@ -30,7 +30,7 @@ class GraphSchema(Columns):
     @property
     def has_one_output(self) -> bool:
         """Whether `paths_` is one list, and not one for each output."""
-        return self.single_target or self.loss == "logistic"
+        return self.single_target or (self.classes_ is not None and len(self.classes_) == 2)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -100,7 +100,7 @@ class MultiTaskClassifier(ClassifierMixin, MultiTaskModel[Learned]):
             With more than two classes, a last axis holds the score of each.
         """
         scores = self._scores(X, tasks, offset)
-        if self._state.loss == "multinomial":
+        if len(self._labels) > 2:
             return scores[:, 0] if scores.shape[1] == 1 else scores
         return scores.ravel() if scores.size == len(scores) else scores
 
@@ -123,9 +123,9 @@ class MultiTaskClassifier(ClassifierMixin, MultiTaskModel[Learned]):
             more than two classes, (n_samples, n_tasks, n_classes).
         """
         logits = self.decision_function(X, tasks, offset=offset)
-        if self._state.loss == "multinomial":
+        if len(self._labels) > 2:
             return softmax(logits, axis=-1)
-        if self._state.loss == "squared":
+        if LOSS_TYPES[self._state.loss].is_half_square:
             # A least-squares fit to -1 and +1 estimates 2p - 1. This is the same to second order.
             logits = 2.0 * logits
         return expit(logits if logits.ndim == 2 else np.column_stack([-logits, logits]))
@@ -147,8 +147,7 @@ class MultiTaskClassifier(ClassifierMixin, MultiTaskModel[Learned]):
 
     def _class_codes(self, X: Any, tasks: ArrayLike | None, offset: ArrayLike | None) -> Ints:
         scores = self._scores(X, tasks, offset)
-        is_binary = self._state.loss != "multinomial"
-        return (scores > 0).astype(np.int64) if is_binary else scores.argmax(axis=-1)
+        return scores.argmax(axis=-1) if len(self._labels) > 2 else (scores > 0).astype(np.int64)
 
     @property
     def _labels(self) -> NDArray[Any]:

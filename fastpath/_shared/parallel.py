@@ -30,6 +30,8 @@ def parallel_map(
 
 def progress(items: Iterable[Result], total: int, verbose: int, label: str) -> Iterable[Result]:
     """Show a bar as the items are consumed, if `verbose`."""
-    from tqdm import tqdm  # A prediction does not need it.
+    if not verbose:
+        return items
+    from tqdm import tqdm
 
-    return tqdm(items, total=total, desc=label, disable=not verbose)
+    return tqdm(items, total=total, desc=label)

@@ -86,6 +86,7 @@ Learned = TypeVar("Learned", bound=PenalizedState)
 class PenalizedModel(Estimator[Learned]):
     """A model gives `_pose` and `_keep`, and is solved only through its `Problem`."""
 
+    l2: Any
     standardize: bool | str
     tol: float
 
@@ -105,6 +106,15 @@ class PenalizedModel(Estimator[Learned]):
         """Return `coef_`, `intercept_` and `objective_`."""
         return fitted.coef, fitted.intercept, solution.objective
 
+    def _open_options(self) -> dict[str, Any]:
+        """Return the parameters besides alpha that the library chooses if they are None."""
+        return {"l2": self.l2}
+
+    def _listed(self) -> dict[str, list[float]]:
+        """Return the values of each of `_open_options` that is given: here one, in a search any."""
+        given = self._open_options().items()
+        return {name: [check_number(name, value)] for name, value in given if value is not None}
+
     def _standardizes(self, chooses_alpha: bool) -> bool:
         if isinstance(self.standardize, bool | np.bool_):
             return bool(self.standardize)
@@ -114,9 +124,9 @@ class PenalizedModel(Estimator[Learned]):
             )
         return chooses_alpha
 
-    def _fit_at(self, posed: Posed, alpha: float, start: Solution | None) -> Learned:
+    def _conclude(self, posed: Posed, alpha: float, solution: Solution) -> Learned:
+        """Say what the final solution falls short of, and return its state."""
         self._warn_if_ill_posed(posed)
-        solution = posed.problem.solve(alpha, start)
         fitted = self._predicting(posed, posed.problem, solution)
         self._warn_if_short(posed, [solution], f" at alpha={alpha:.3g}")
         if fitted is not solution:
@@ -166,9 +176,8 @@ class AtOneAlpha(PenalizedModel[Learned]):
         warm_start = check_flag("warm_start", self.warm_start)
         posed = self._pose(arguments, chooses_alpha=alpha is None)
         alpha = self._default_alpha(posed) if alpha is None else alpha
-        return self._adopt(
-            self._fit_at(posed, alpha, self._last_fit(posed) if warm_start else None)
-        )
+        solution = posed.problem.solve(alpha, self._last_fit(posed) if warm_start else None)
+        return self._adopt(self._conclude(posed, alpha, solution))
 
     def _last_fit(self, posed: Posed) -> Solution | None:
         if not (last := self._learned):

@@ -173,6 +173,10 @@ class RowLoss(Loss):
     def null_scores(self) -> Floats:
         return self.link(self.targets @ self.weights / self.weights.sum())
 
+    def saturated_log_likelihood(self) -> float:
+        """Return that of an exact fit, at unit noise. Less the loss, it is that of any fit."""
+        return 0.0
+
     def separate(self) -> list[Self]:
         return [replace(self, targets=row[None]) for row in self.targets]
 

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.special import gammaln, xlogy
 
 from fastpath._shared.arrays import EPSILON, Floats
 from fastpath._shared.checks import check_number
@@ -25,6 +26,9 @@ class Squared(RowLoss):
 
     def null_scores(self) -> Floats:
         return -self._residuals(self.shifted(np.zeros(1))) @ self.weights / self.weights.sum()
+
+    def saturated_log_likelihood(self) -> float:
+        return float(-self.weights.sum() * np.log(2 * np.pi) / 2)
 
     def _losses(self, z: Floats) -> Floats:
         return 0.5 * (z - self.targets) ** 2
@@ -116,6 +120,10 @@ class Poisson(RowLoss):
         offsets = self.shifted(np.zeros_like(self.weights))
         exposure = np.exp(offsets - offsets.max()) @ self.weights
         return self.link(self.targets @ self.weights / exposure) - offsets.max()
+
+    def saturated_log_likelihood(self) -> float:
+        (y,) = self.targets
+        return float(self.weights @ (xlogy(y, y) - y - gammaln(y + 1)))
 
     def _losses(self, z: Floats) -> Floats:
         return _half_deviances(self.targets, z)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from dataclasses import replace
 from functools import partial, update_wrapper
+from itertools import product
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel
 
 from fastpath._shared.arrays import Floats, Ints
-from fastpath._shared.checks import check_choice
+from fastpath._shared.checks import check_choice, check_grid
 from fastpath._shared.penalized import Arguments, AtOneAlpha, Learned, PenalizedModel, Posed
 from fastpath._shared.problem import Problem
 from fastpath._shared.selection.folds import Fold, make_folds
@@ -51,12 +52,18 @@ class CrossValidated(PenalizedModel[Learned]):
         return model._adopt(self._without_search(state))
 
     def _explore(self, posed: Posed, search: Search) -> list[Curve]:
-        """Return the curves to choose from, the simplest first."""
+        """Return the curves to choose from at the given options of `posed`, the simplest first."""
         raise NotImplementedError
 
     def _keep_curves(self, state: Learned, curves: list[Curve], chosen: Trial) -> Learned:
         """Add what the search found to the state."""
         raise NotImplementedError
+
+    def _listed(self) -> dict[str, list[float]]:
+        given = self._open_options().items()  # Ties go to the first, so that is the strongest.
+        return {
+            name: check_grid(name, own)[::-1].tolist() for name, own in given if own is not None
+        }
 
     def _without_search(self, state: Learned) -> Learned:
         return replace(state, alphas_=None, cv_loss_=None)
@@ -90,14 +97,15 @@ class CrossValidated(PenalizedModel[Learned]):
         shares = np.array([posed.weights[fold.test].sum() for fold in folds])
         with Parallel(self.n_jobs, prefer="threads") as workers:
             search = Search(rough.problem, folds, shares, judge, workers, self.verbose)
-            curves = self._explore(posed, search)
+            curves: list[Curve] = []
+            for values in product(*(listed := self._listed()).values()):
+                curves += self._explore(posed.at(dict(zip(listed, values, strict=True))), search)
             curve, chosen = self._choose(curves, search)
         self._warn_if_short(rough, [s for c in curves for s in c.shortfalls], " in a fold")
-        start = curve.best.solutions[0]
+        posed, start = posed.at(chosen.options), curve.best.solutions[0]
         # Where the problem is not convex, a fit to the same rows must not depend on its start.
-        state = self._fit_at(
-            posed.at(chosen.options), chosen.alpha, None if np.isnan(start.gap) else start
-        )
+        solution = posed.problem.solve(chosen.alpha, None if np.isnan(start.gap) else start)
+        state = self._conclude(posed, chosen.alpha, solution)
         return self._adopt(self._keep_curves(state, curves, chosen))
 
     def _choose(self, curves: list[Curve], search: Search) -> tuple[Curve, Trial]:

@@ -1,8 +1,9 @@
 """The one search: all folds move in step, down the alphas or along another option."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, pairwise
 from math import isclose
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from fastpath._shared.solution import Solution, Stop
 Options = dict[str, float]  # The parameters besides alpha, such as gamma and l2.
 # Given a fold, its problem and a solution: the held-out error, and the columns that are used.
 Judge = Callable[[Fold, Problem, Solution], tuple[float, Ints]]
+FoldFit = tuple[float, Ints, Solution]  # What the judge said, and of which solution.
 
 TIE = 1e-9  # Errors this close, relatively, differ only by rounding.
 PATIENCE = 1.8  # Alpha must fall by this factor past its best value before the error has turned,
@@ -30,6 +32,13 @@ STRIDE = 3.0  # Between values of another option. The error is flat within that 
 STRIDE_GAIN = 5e-4  # The share of the error that a stride must gain.
 MOST_STRIDES = 20  # They span ten decades.
 ALPHAS_A_JOB = 4  # So many repay the sending of a job, and few are wasted past the turn.
+
+
+class Move(NamedTuple):
+    """A stride of a search along options, or along "alpha", which it multiplies by `factors`."""
+
+    factors: Options
+    gain: float = STRIDE_GAIN
 
 
 class Trial(NamedTuple):
@@ -85,7 +94,7 @@ class Search:
         workers: Parallel,
         verbose: int,
     ) -> None:
-        self.folds, self._shares, self._judge = folds, shares / shares.sum(), judge
+        self._folds, self._shares, self._judge = folds, shares / shares.sum(), judge
         self._training = [problem.on_rows(fold.train) for fold in folds]
         self._workers, self._verbose = workers, verbose
         self._n_jobs = min(effective_n_jobs(workers.n_jobs), len(folds))
@@ -123,21 +132,14 @@ class Search:
                 curve.add(trial)
         curve.trials.sort(key=lambda trial: -trial.alpha)
 
-    def climb(
-        self,
-        best: Trial,
-        moves: Sequence[str | Options],
-        log: Curve | None = None,
-        gain: float = STRIDE_GAIN,
-    ) -> Trial:
+    def climb(self, best: Trial, moves: Iterable[Move], log: Curve | None = None) -> Trial:
         """Repeat each move in turn, forwards or else backwards, while the error falls.
 
-        A move multiplies some options, or "alpha", by its factors; a name alone, by `STRIDE`.
-        It must `gain` this share of the error. Every trial is added to the `log`.
+        Every trial is added to the `log`.
         """
         tried = [{"alpha": own.alpha} | own.options for own in (best, *(log.trials if log else ()))]
-        for move in moves:
-            start, factors = best, {move: STRIDE} if isinstance(move, str) else move
+        for factors, gain in moves:
+            start = best
             for power in (1, -1):
                 for _ in range(MOST_STRIDES):
                     point = {"alpha": best.alpha} | best.options
@@ -145,7 +147,7 @@ class Search:
                     if any(all(map(isclose, point.values(), old.values())) for old in tried):
                         break
                     tried.append(point.copy())
-                    trial = self.trial(point.pop("alpha"), point, best)
+                    (trial,) = self._trials([point.pop("alpha")], point, best)
                     if log:
                         log.add(trial)
                     if not is_better(trial, best, gain):
@@ -170,30 +172,44 @@ class Search:
     def _trials(
         self, alphas: list[float], options: Options, start: Trial | None
     ) -> Iterator[Trial]:
+        """Fit the folds at each alpha in turn, as the trials are asked for."""
+
+        def gather(alpha: float, fits: list[FoldFit]) -> Trial:
+            errors, selected, solutions = map(list, zip(*fits, strict=True))
+            error = float(np.fmin(np.dot(errors, self._shares), np.inf))  # NaN becomes infinite.
+            return Trial(alpha, options, error, np.array(errors), np.hstack(selected), solutions)
+
         problems = [problem.with_options(**options) for problem in self._training]
-        starts: list[Any] = [None] * len(problems) if start is None else start.solutions
-        teams = np.array_split(np.arange(len(problems)), self._n_jobs)
-        size = ALPHAS_A_JOB if self._n_jobs > 1 else 1
-        for first in range(0, len(alphas), size):
-            stretch = alphas[first : first + size]
-            jobs = [[(self.folds[k], problems[k], starts[k]) for k in team] for team in teams]
-            run = partial(_fit_in_step, self._judge, stretch)
-            results = self._workers(map(delayed(run), jobs)) if size > 1 else [run(jobs[0])]
-            for alpha, *by_team in zip(stretch, *results, strict=True):
-                errors, selected, solutions = zip(*(f for t in by_team for f in t), strict=True)
-                error, starts = float(np.dot(errors, self._shares)), list(solutions)
-                error = np.inf if np.isnan(error) else error
-                yield Trial(alpha, options, error, np.array(errors), np.hstack(selected), starts)
+        starts = start.solutions if start else [None] * len(problems)
+        fit = _fit_in_step if self._n_jobs == 1 else self._fit_in_teams
+        return map(gather, alphas, fit(self._judge, alphas, self._folds, problems, starts))
+
+    def _fit_in_teams(
+        self, judge: Judge, alphas: list[float], *by_fold: Sequence[Any]
+    ) -> Iterator[list[FoldFit]]:
+        """Do the work of `_fit_in_step`, with a team of folds for each worker."""
+        folds, problems, starts = by_fold
+        ends = np.linspace(0, len(folds), self._n_jobs + 1).astype(int)
+        for first in range(0, len(alphas), ALPHAS_A_JOB):
+            job = delayed(partial(_fit_at_once, judge, alphas[first : first + ALPHAS_A_JOB]))
+            by_team = self._workers(
+                job(folds[low:high], problems[low:high], starts[low:high])
+                for low, high in pairwise(ends)
+            )
+            for teams in zip(*by_team, strict=True):
+                yield (fits := list(chain(*teams)))
+            starts = [solution for _, _, solution in fits]
 
 
 def _fit_in_step(
-    judge: Judge, alphas: list[float], team: list[tuple[Fold, Problem, Solution | None]]
-) -> list[list[tuple[float, Ints, Solution]]]:
-    """Return the error, the columns and the solution of each fold of a team, at each alpha."""
-    (folds, problems, starts), results = zip(*team, strict=True), []
+    judge: Judge, alphas: list[float], *by_fold: Sequence[Any]
+) -> Iterator[list[FoldFit]]:
+    """Yield the fits at each alpha, given the folds, their problems and their starts."""
+    folds, problems, solutions = by_fold
     for alpha in alphas:
-        starts = tuple(problems[0].solve_together(problems, alpha, starts))
-        results.append(
-            [(*judge(*fit), fit[2]) for fit in zip(folds, problems, starts, strict=True)]
-        )
-    return results
+        solutions = problems[0].solve_together(problems, alpha, solutions)
+        yield [(*judge(*fit), fit[2]) for fit in zip(folds, problems, solutions, strict=True)]
+
+
+def _fit_at_once(*arguments: Any) -> list[list[FoldFit]]:
+    return list(_fit_in_step(*arguments))
