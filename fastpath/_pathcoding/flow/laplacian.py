@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastpath._pathcoding.flow.network import Indices
-from fastpath._shared.arrays import Floats, Records, as_int
+from fastpath._shared.arrays import Records, as_int
 from fastpath._shared.jit import inner_kernel
 
 MAX_STEPS = 2000  # Keeps a call short. The next Newton step carries on from where this stopped.
@@ -28,26 +27,29 @@ UNKNOWN = np.dtype(
     ],
     align=True,
 )
+# An unknown again, at its position in the order of elimination.
+ROW = np.dtype(
+    [
+        ("above", "u8"),  # The neighbour in the forest that goes later; 0, a dummy, above a root.
+        ("inverse_pivot", "f8"),  # These two are the forest's LDL factors.
+        ("coupling", "f8"),
+        *((name, "f8") for name in ("solution", "residual", "smoothed", "direction", "product")),
+    ],
+    align=True,
+)
 
 
 class Laplacian(NamedTuple):
-    """The unknowns, the edges that do not touch unknown 0, and vectors in elimination order."""
+    """The unknowns, the edges that do not touch unknown 0, and the rows of the system."""
 
     unknowns: Records
     edges: Records
-    above: Indices  # The neighbour in the forest that goes later; 0, a dummy, above a root.
-    inverse_pivot: Floats  # These two are the forest's LDL factors.
-    coupling: Floats
-    solution: Floats
-    residual: Floats
-    smoothed: Floats
-    direction: Floats
-    product: Floats
+    rows: Records
 
 
 def new_laplacian(n_unknowns: int, n_edges: int) -> Laplacian:
-    graph = np.empty(n_unknowns, UNKNOWN), np.empty(n_edges, EDGE)
-    return Laplacian(*graph, np.empty(n_unknowns, np.uint32), *np.empty((7, n_unknowns)))
+    unknowns, rows = np.empty(n_unknowns, UNKNOWN), np.empty(n_unknowns, ROW)
+    return Laplacian(unknowns, np.empty(n_edges, EDGE), rows)
 
 
 @inner_kernel
@@ -103,69 +105,69 @@ def _choose_forest(unknowns: Records, edges: Records) -> int:
 
 
 @inner_kernel
-def _factorise(system: Laplacian, n_unknowns: int) -> None:
+def _factorise(unknowns: Records, edges: Records, rows: Records) -> None:
     """Eliminate the forest's leaves in turn. Pivots are sums, so no digits cancel."""
-    unknowns, count = system.unknowns, 0
-    for first in range(1, n_unknowns):
+    count = 0
+    for first in range(1, len(unknowns)):
         i = first
         while 0 < i <= first and unknowns[i].n_links <= 1:
             leaf, above, conductance = unknowns[i], 0, 0.0
             if leaf.n_links == 1:
-                link = system.edges[leaf.links]
+                link = edges[leaf.links]
                 above, conductance = as_int(link.tail ^ link.head) ^ i, link.conductance
                 unknowns[above].n_links -= 1
                 unknowns[above].links ^= leaf.links
             count += 1
-            leaf.position, system.above[count] = count, above
-            system.smoothed[count] = system.residual[count] = leaf.residual
-            system.inverse_pivot[count] = 1.0 / (leaf.leak + conductance)
-            system.coupling[count] = conductance * system.inverse_pivot[count]
-            unknowns[above].leak += system.coupling[count] * leaf.leak
+            leaf.position, row = count, rows[count]
+            row.above, row.inverse_pivot = above, 1.0 / (leaf.leak + conductance)
+            row.smoothed = row.residual = leaf.residual
+            row.coupling = conductance * row.inverse_pivot
+            unknowns[above].leak += row.coupling * leaf.leak
             i = above
-    for i in range(1, n_unknowns):
-        system.above[i] = unknowns[system.above[i]].position
+    for i in range(1, len(rows)):
+        rows[i].above = unknowns[rows[i].above].position
 
 
 @inner_kernel
-def _precondition(system: Laplacian, n_unknowns: int) -> float:
+def _precondition(rows: Records) -> float:
     """Solve the forest's system for `smoothed`, in place; return its product with the residual."""
-    smoothed, above, coupling = system.smoothed, system.above, system.coupling
-    for i in range(1, n_unknowns):
-        smoothed[above[i]] += smoothed[i] * coupling[i]
-    smoothed[0] = energy = 0.0
-    for i in range(n_unknowns - 1, 0, -1):
-        smoothed[i] = smoothed[i] * system.inverse_pivot[i] + smoothed[above[i]] * coupling[i]
-        energy += smoothed[i] * system.residual[i]
+    for i in range(1, len(rows)):
+        rows[rows[i].above].smoothed += rows[i].smoothed * rows[i].coupling
+    rows[0].smoothed = energy = 0.0
+    for i in range(len(rows) - 1, 0, -1):
+        row = rows[i]
+        row.smoothed = row.smoothed * row.inverse_pivot + rows[row.above].smoothed * row.coupling
+        energy += row.smoothed * row.residual
     return energy
 
 
 @inner_kernel
-def _conjugate_gradients(system: Laplacian, n: int, others: Records, accuracy: float) -> None:
+def _conjugate_gradients(rows: Records, others: Records, accuracy: float) -> None:
     """Fill `solution`. `others` are the edges off the forest.
 
     The matrix is the forest's less the entries of those edges. The forest's matrix turns
     `smoothed` into the residual, so its `product` with the direction follows by recurrence.
     """
-    _, _, _, _, _, solution, residual, smoothed, direction, product = system
-    energy = _precondition(system, n)
-    for i in range(n):
-        solution[i], direction[i], product[i] = smoothed[i] * (len(others) == 0), 0.0, 0.0
+    energy, free = _precondition(rows), rows[1:]
+    for row in rows:
+        row.solution, row.direction, row.product = row.smoothed * (len(others) == 0), 0.0, 0.0
     enough, momentum, n_steps = accuracy**2 * energy, 0.0, 0
-    while len(others) > 0 and energy > enough and n_steps < min(2 * n, MAX_STEPS):
+    while len(others) > 0 and energy > enough and n_steps < min(2 * len(rows), MAX_STEPS):
         curvature = 0.0
-        for i in range(1, n):
-            direction[i] = smoothed[i] + momentum * direction[i]
-            smoothed[i] = product[i] = residual[i] + momentum * product[i]
-            curvature += product[i] * direction[i]
+        for row in free:
+            row.direction = row.smoothed + momentum * row.direction
+            row.smoothed = row.product = row.residual + momentum * row.product
+            curvature += row.product * row.direction
         for edge in others:
-            smoothed[edge.tail] -= edge.conductance * direction[edge.head]
-            smoothed[edge.head] -= edge.conductance * direction[edge.tail]
-            curvature -= 2.0 * edge.conductance * direction[edge.tail] * direction[edge.head]
+            tail, head = rows[edge.tail], rows[edge.head]
+            tail.smoothed -= edge.conductance * head.direction
+            head.smoothed -= edge.conductance * tail.direction
+            curvature -= 2.0 * edge.conductance * tail.direction * head.direction
         step = energy / curvature
-        for i in range(1, n):
-            solution[i] += step * direction[i]
-            smoothed[i] = residual[i] = residual[i] - step * smoothed[i]
-        previous, energy = energy, _precondition(system, n)
+        for row in free:
+            row.solution += step * row.direction
+            row.smoothed = row.residual = row.residual - step * row.smoothed
+        previous, energy = energy, _precondition(rows)
         momentum = energy / previous
         n_steps += 1
 
@@ -174,11 +176,11 @@ def _conjugate_gradients(system: Laplacian, n: int, others: Records, accuracy: f
 def solve(system: Laplacian, n_unknowns: int, n_edges: int, accuracy: float) -> bool:
     """Set each unknown's `value`, reducing the error by `accuracy`; say whether it is exact."""
     unknowns, edges = system.unknowns[:n_unknowns], system.edges[:n_edges]
-    others = edges[_choose_forest(unknowns, edges) :]
-    _factorise(system, n_unknowns)
+    rows, others = system.rows[:n_unknowns], edges[_choose_forest(unknowns, edges) :]
+    _factorise(unknowns, edges, rows)
     for edge in others:
         edge.tail, edge.head = unknowns[edge.tail].position, unknowns[edge.head].position
-    _conjugate_gradients(system, n_unknowns, others, accuracy)
+    _conjugate_gradients(rows, others, accuracy)
     for unknown in unknowns:
-        unknown.value = system.solution[unknown.position]
+        unknown.value = rows[unknown.position].solution
     return len(others) == 0

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastpath._pathcoding.flow.heap import Heap, new_heap, pop, push
+from fastpath._pathcoding.flow.heap import ENTRY, pop, push
 from fastpath._pathcoding.flow.network import Indices, Network
-from fastpath._shared.arrays import Floats, as_int
+from fastpath._shared.arrays import Floats, Records, as_int
 from fastpath._shared.jit import bare_kernel, inner_kernel
 
 EFFORT = 2_000_000  # Vertices that a kernel may visit before it returns: about 0.1 s.
@@ -37,7 +37,7 @@ class LinearFlow(NamedTuple):
     distance: Floats  # Infinite between searches.
     step: NDArray[np.int32]  # From a vertex towards the one searched from.
     settled: Indices
-    heap: Heap
+    heap: Records
 
 
 def new_linear_flow(network: Network) -> LinearFlow:
@@ -53,7 +53,7 @@ def new_linear_flow(network: Network) -> LinearFlow:
         distance=np.empty(2 * n),
         step=np.empty(2 * n, dtype=np.int32),
         settled=np.empty(2 * n, dtype=np.uint32),
-        heap=new_heap(2 * m + 2 * n),
+        heap=np.empty(2 * m + 2 * n, ENTRY),
     )
 
 
@@ -165,9 +165,9 @@ def _search(
 
     while radius < shortest:
         if n_scanned == n_settled:
-            if heap_size == 0 or flow.heap.key[0] >= shortest:
+            if heap_size == 0 or flow.heap[0].key >= shortest:
                 break
-            length, vertex = flow.heap.key[0], flow.heap.item[0]
+            length, vertex = flow.heap[0].key, flow.heap[0].item
             heap_size = pop(flow.heap, heap_size)
             if length > distance[vertex]:
                 continue
@@ -200,7 +200,7 @@ def _search(
         label[settled[i]] -= shortest - distance[settled[i]]
         distance[settled[i]] = np.inf
     for i in range(heap_size):
-        distance[flow.heap.item[i]] = np.inf
+        distance[flow.heap[i].item] = np.inf
     return source, n_settled
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastpath._pathcoding.flow.forest import DETACHED, Forest
-from fastpath._pathcoding.flow.heap import Heap, new_heap, pop, push
+from fastpath._pathcoding.flow.heap import ENTRY, pop, push
 from fastpath._pathcoding.flow.network import Indices, Network
-from fastpath._shared.arrays import Floats, Records, as_bool, as_int
+from fastpath._shared.arrays import Floats, Records, as_int
 from fastpath._shared.jit import inner_kernel
 
 NEGLIGIBLE = 1e-11  # A profit below this share of a node's own path cost is rounding error.
@@ -23,13 +23,13 @@ class Cycles(NamedTuple):
 
     sides: Indices
     waiting: Records
-    by_profit: Heap
+    by_profit: Records  # A heap of those.
 
 
 def new_cycles(n_nodes: int) -> Cycles:
     """Room for a network of up to `n_nodes` nodes."""
     sides = np.empty((2, 2 * n_nodes + 2), dtype=np.uint32)
-    return Cycles(sides, np.empty(2 * n_nodes, OFFER), new_heap(2 * n_nodes))
+    return Cycles(sides, np.empty(2 * n_nodes + 1, OFFER), np.empty(2 * n_nodes, ENTRY))
 
 
 @inner_kernel
@@ -115,6 +115,21 @@ def _pivot(
 
 
 @inner_kernel
+def _offer(
+    vertices: Records, label: Floats, cycles: Cycles, arc: Records, clock: int, n_waiting: int
+) -> tuple[int, int]:
+    """Pivot on a profitable arc, or let it wait; `n_waiting` is negative if it has waited."""
+    cycles.sides[0, 0], cycles.sides[1, 0] = arc.tail, arc.head
+    lengths = _trace_cycle(vertices, cycles.sides, clock, n_waiting < 0)
+    if lengths[0] >= 0:
+        _pivot(vertices, label, cycles.sides, lengths, arc.cost, arc.negligible)
+    elif 0 <= n_waiting < len(cycles.by_profit):
+        loss = label[arc.head] + arc.cost - label[arc.tail]
+        n_waiting = push(cycles.by_profit, n_waiting, loss, n_waiting)
+    return clock + 2 + lengths[0] + lengths[1], n_waiting
+
+
+@inner_kernel
 def _hang(vertex: Records, parent: int, cost: float, curvature: float) -> None:
     vertex.parent, vertex.sense, vertex.cost, vertex.flow = parent, curvature == 0, cost, 0.0
     vertex.curvature = curvature
@@ -136,7 +151,7 @@ def sweep(
     curvatures anticipate the Newton step, which takes far fewer rounds on graphs with hubs.
     """
     first_arc, tail, _, cost, start, stop = network
-    sides, waiting, by_profit = cycles
+    _, waiting, by_profit = cycles
     ground = 2 * len(gain)
     vertices, label = forest.vertices[: ground + 1], forest.label
     for i in range(ground + 1):
@@ -147,17 +162,10 @@ def sweep(
 
     def offer(source: int, target: int, price: float) -> None:
         nonlocal clock, n_waiting
-        profit = label[source] - price - label[target]
-        if profit > negligible:
-            sides[0, 0], sides[1, 0] = source, target
-            lengths = _trace_cycle(vertices, sides, clock, as_bool(False))
-            clock += 2 + lengths[0] + lengths[1]
-            if lengths[0] >= 0:
-                _pivot(vertices, label, sides, lengths, price, negligible)
-            elif n_waiting < len(waiting):
-                arc = waiting[n_waiting]
-                arc.tail, arc.head, arc.cost, arc.negligible = source, target, price, negligible
-                n_waiting = push(by_profit, n_waiting, -profit, n_waiting)
+        if label[source] - price - label[target] > negligible:
+            arc = waiting[n_waiting]
+            arc.tail, arc.head, arc.cost, arc.negligible = source, target, price, negligible
+            clock, n_waiting = _offer(vertices, label, cycles, arc, clock, n_waiting)
 
     for node in range(len(gain)):
         entry, exit_ = 2 * node, 2 * node + 1
@@ -189,11 +197,6 @@ def sweep(
 
     n_long = n_waiting
     while n_waiting > 0:
-        late = waiting[by_profit.item[0]]
+        clock, _ = _offer(vertices, label, cycles, waiting[by_profit[0].item], clock, as_int(-1))
         n_waiting = pop(by_profit, n_waiting)
-        sides[0, 0], sides[1, 0] = late.tail, late.head
-        lengths = _trace_cycle(vertices, sides, clock, as_bool(True))
-        clock += 2 + lengths[0] + lengths[1]
-        if lengths[0] >= 0:
-            _pivot(vertices, label, sides, lengths, late.cost, late.negligible)
     return clock - 1, n_long
