@@ -15,11 +15,11 @@ from fastpath._shared.arrays import Floats
 from fastpath._shared.checks import check_grid
 from fastpath._shared.penalized import Arguments, Posed
 from fastpath._shared.selection.cross_validated import CrossValidated, warn_of_grid_end
-from fastpath._shared.selection.grids import Grid
+from fastpath._shared.selection.grids import PATIENCE, Grid
 from fastpath._shared.selection.search import Curve, Search, Trial
 
 GAMMAS = 0.0, 1.0, 4.0, 16.0, 64.0  # From the lasso to paths of dozens of nodes.
-USUAL_EPS = 0.01  # For psi. Phi's alpha goes with the square of the signal, and so its eps too.
+USUAL_EPS = 0.01  # For psi, as is usual for the lasso.
 
 
 class PathCodingSearch(PathCodingModel, CrossValidated[PathCodingState]):
@@ -86,7 +86,8 @@ class PathCodingSearch(PathCodingModel, CrossValidated[PathCodingState]):
         """Return the alphas, without those whose fit to all rows has over `max_features` nodes."""
         ends = [problem.costs[name] for name in ("start_costs", "stop_costs")]
         prices = np.hstack([[], *(costs for costs in ends if costs is not None)])
-        grid = self._grid(problem, USUAL_EPS if problem.convex else USUAL_EPS**2, prices)
+        power = 1 if problem.convex else 2  # Phi's alpha goes with the square of the signal.
+        grid = self._grid(problem, USUAL_EPS**power, prices)._replace(patience=PATIENCE**power)
         if self.max_features is None or self.refit:  # A refit does its own cutting.
             return grid
         alphas = grid.alphas[: grid.n_usual]

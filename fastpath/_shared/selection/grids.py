@@ -10,6 +10,7 @@ from fastpath._shared.checks import check_count, check_finite, check_memory, che
 
 SPARE_DECADES = 6  # How far below its usual end a grid may follow a falling error.
 COARSE_STEP = 1.45  # A held-out loss has no dip narrower than this factor of alpha.
+PATIENCE = 1.8  # Alpha must fall by this factor past its best value before the error has turned.
 MOST_UNEVEN = 1e12  # Beyond this ratio, the cheapest terms of a penalty are lost in rounding.
 
 
@@ -39,6 +40,7 @@ class Grid(NamedTuple):
     n_usual: int
     alpha_max: float
     stride: int = 1  # The search takes every so many, and fills in those beside the best.
+    patience: float = PATIENCE
 
     @classmethod
     def whole(cls, alphas: Floats, alpha_max: float) -> "Grid":

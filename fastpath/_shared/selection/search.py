@@ -24,8 +24,7 @@ Judge = Callable[[Fold, Problem, Solution], tuple[float, Ints]]
 FoldFit = tuple[float, Ints, Solution]  # What the judge said, and of which solution.
 
 TIE = 1e-9  # Errors this close, relatively, differ only by rounding.
-PATIENCE = 1.8  # Alpha must fall by this factor past its best value before the error has turned,
-CLEAR_RISE = 0.01  # and the error must rise by this share. Less may be noise that entered early.
+CLEAR_RISE = 0.01  # A smaller share of the error may be noise that entered early.
 WORTHWHILE_GAIN = 0.01  # For a tenfold fall of alpha, as a share of the error that is left.
 NEGLIGIBLE_GAIN = 1e-5  # The same, as a share of the error at the top of the grid.
 STRIDE = 3.0  # Between values of another option. The error is flat within that of its minimum.
@@ -113,7 +112,7 @@ class Search:
             if trial.alpha > grid.alphas[grid.n_least - 1] or grid.n_least == len(grid.alphas):
                 continue
             is_behind = to_beat and to_beat.alpha < trial.alpha and is_better(to_beat, curve.best)
-            is_past = not is_behind and curve.best.alpha >= PATIENCE * trial.alpha
+            is_past = not is_behind and curve.best.alpha >= grid.patience * trial.alpha
             if is_past and self.is_clearly_worse(trial, curve.best):
                 break
             if trial.alpha <= grid.alphas[grid.n_usual - 1] and (

@@ -102,6 +102,14 @@ def test_the_search_stops_once_the_loss_has_turned_and_chooses_as_the_whole_one(
     assert quick.dual_gap_ <= 1e-6 * quick.objective_
 
 
+def test_phi_waits_longer_for_the_turn_as_its_alpha_is_a_square():
+    random = np.random.default_rng(13)  # The held-out loss rises before the true features enter.
+    wide = random.normal(size=(60, 100))
+    y = wide[:, ::14].sum(axis=1) + 0.3 * random.normal(size=60)
+    model = PathCodingRegressorCV(convex=False, alphas=15).fit(wide, y)
+    assert np.flatnonzero(model.coef_).tolist() == list(range(0, 100, 14))
+
+
 def test_listed_alphas_are_solved_whole_and_in_raw_units():
     alphas = np.geomspace(1, 0.01, 12)
     search = PathCodingRegressorCV(CHAIN, alphas=alphas, gammas=[0, 64]).fit(3 * WIDE, NOISY)
