@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
+from fastpath._metag.defaults import default_shrinkage
 from fastpath._metag.intercepts import unbounded_sides
 from fastpath._metag.joint.problem import JointProblem
 from fastpath._metag.problem import FusionProblem
@@ -24,19 +25,16 @@ from fastpath._shared.checks import (
 from fastpath._shared.inputs.labels import show_labels
 from fastpath._shared.inputs.match import as_text
 from fastpath._shared.inputs.table import is_networkx
-from fastpath._shared.inputs.targets import read_weights
 from fastpath._shared.inputs.task_schema import Folding, TaskInput, TaskSchema
 from fastpath._shared.inputs.tasks import read_tasks
 from fastpath._shared.losses import Logistic, RowLoss, Squared, read_loss
 from fastpath._shared.multitask import UNSEEN_TASKS, MultiTaskModel
-from fastpath._shared.penalized import Arguments, PenalizedModel, Posed, count_rows
+from fastpath._shared.penalized import Arguments, PenalizedModel, Posed
 from fastpath._shared.selection.folds import Samples
-from fastpath._shared.selection.search import Options
 from fastpath._shared.solution import Solution, Stop
 from fastpath._shared.warn import warn
 
 CLASSIFICATION_LOSSES = Logistic(), Squared()
-MOST_SHRINKAGE = 10.0  # By default, an intercept keeps a tenth of what its own rows say, at least.
 
 
 def level_factors(n_levels: object, level_ratio: object) -> Floats:
@@ -136,10 +134,9 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
             classify=classify,
         )
         samples = Samples.of_tasks(given, arguments.y, arguments.groups)
-        n_rows = _count_rows(given, arguments)
-        about = options["standardize"], schema, samples, data.weights, n_rows, schema.tasks_
+        about = options["standardize"], schema, samples, data.weights, given.n_rows, schema.tasks_
         posed = Posed(problem, {}, *about)
-        defaults = self._default_shrinkage(posed, chooses_alpha)
+        defaults = default_shrinkage(posed, chooses_alpha)
         if is_joint:  # Selection does the ridge's work, which need only keep fits finite.
             defaults["l2"] = 0.0 if loss.is_coercive else posed.unit_ridge
             defaults |= {} if self.feature_graph is None else {"gamma": JointProblem.gamma}
@@ -183,25 +180,6 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
         signs = replace(given.data, y=2 * given.data.y - 1)  # The paper's classes are -1 and +1.
         return given._replace(data=signs) if loss.is_half_square else given
 
-    def _default_shrinkage(self, posed: Posed, chooses_alpha: bool) -> Options:
-        """Return l2 and intercept_l2. Beside a given alpha, they only keep the optimum finite."""
-        problem, loss = posed.problem, posed.problem.loss
-        unit_prior = problem.data.n_tasks / posed.n_rows  # On one task's intercept.
-        if not chooses_alpha:
-            is_unbounded = not loss.is_coercive and unbounded_sides(loss, problem.data).any()
-            return {
-                "l2": posed.unit_ridge if problem.classify and not loss.is_coercive else 0.0,
-                "intercept_l2": unit_prior if is_unbounded and problem.fit_intercept else 0.0,
-            }
-        null = np.full(loss.targets.shape, loss.null_scores())
-        curvature = float(loss.curvature(null).diagonal.sum()) or 1.0
-        ratio = _noise_over_differences(posed, loss.gradient(null)[0], curvature)
-        curvature *= 1 + loss.is_half_square
-        return {  # Under this l2, the columns together explain about as much as the noise does.
-            "l2": curvature * problem.data.n_features * posed.unit_ridge,
-            "intercept_l2": curvature * ratio * problem.fit_intercept,
-        }
-
     def _warn_if_ill_posed(self, posed: Posed) -> None:
         problem, tasks = posed.problem, posed.schema.tasks_
         if problem.common_score_stop is not Stop.CONVERGED:
@@ -236,27 +214,3 @@ class MeTaGModel(MultiTaskModel[MeTaGState], PenalizedModel[MeTaGState]):
             components_=components,
             groups_=np.array([equal_rows(component) for component in components]),
         )
-
-
-def _noise_over_differences(posed: Posed, slopes: Floats, curvature: float) -> float:
-    """Return the variance that noise gives a task's mean over the variance of the true means.
-
-    It is the one-way analysis of variance of the loss's `slopes` at the best constant.
-    """
-    data, loss, (m, _) = posed.problem.data, posed.problem.loss, posed.coef_shape
-    between = data.task_sums(slopes) ** 2 @ (1 / data.task_sums(loss.weights))
-    within = (slopes @ (slopes / loss.weights) - between) / max(posed.n_rows - m, 1)
-    if not loss.is_coercive:  # Classes and counts have at least the noise of their likelihood.
-        within = max(within, curvature / posed.n_rows)
-    if m == 1 or within <= 0:
-        return 1 / MOST_SHRINKAGE
-    return float(within / max(between / (m - 1) - within, within / MOST_SHRINKAGE))
-
-
-def _count_rows(given: TaskInput, arguments: Arguments) -> float:
-    if arguments.sample_weight is None:
-        return given.n_entries
-    if given.n_entries != len(given.data.y):  # The entries only stand in for a Dask frame's.
-        return float(given.data.weights.sum()) if given.weight_squares is None else given.n_entries
-    weights = read_weights(arguments.sample_weight, given.table.shape[0])
-    return count_rows(weights[given.data.positions])

@@ -2,8 +2,48 @@
 
 import numpy as np
 
+from fastpath._metag.intercepts import unbounded_sides
+from fastpath._shared.arrays import Floats
 from fastpath._shared.penalized import Posed
 from fastpath._shared.selection.noise_level import NOISE_SHARE
+from fastpath._shared.selection.search import Options
+
+MOST_SHRINKAGE = 10.0  # By default, an intercept keeps a tenth of what its own rows say, at least.
+
+
+def default_shrinkage(posed: Posed, chooses_alpha: bool) -> Options:
+    """Return l2 and intercept_l2. Beside a given alpha, they only keep the optimum finite."""
+    problem, loss = posed.problem, posed.problem.loss
+    unit_prior = problem.data.n_tasks / posed.n_rows  # On one task's intercept.
+    if not chooses_alpha:
+        is_unbounded = not loss.is_coercive and unbounded_sides(loss, problem.data).any()
+        return {
+            "l2": posed.unit_ridge if problem.classify and not loss.is_coercive else 0.0,
+            "intercept_l2": unit_prior if is_unbounded and problem.fit_intercept else 0.0,
+        }
+    null = np.full(loss.targets.shape, loss.null_scores())
+    curvature = float(loss.curvature(null).diagonal.sum()) or 1.0
+    ratio = _noise_over_differences(posed, loss.gradient(null)[0], curvature)
+    curvature *= 1 + loss.is_half_square
+    return {  # Under this l2, the columns together explain about as much as the noise does.
+        "l2": curvature * problem.data.n_features * posed.unit_ridge,
+        "intercept_l2": curvature * ratio * problem.fit_intercept,
+    }
+
+
+def _noise_over_differences(posed: Posed, slopes: Floats, curvature: float) -> float:
+    """Return the variance that noise gives a task's mean over the variance of the true means.
+
+    It is the one-way analysis of variance of the loss's `slopes` at the best constant.
+    """
+    data, loss, (m, _) = posed.problem.data, posed.problem.loss, posed.coef_shape
+    between = data.task_sums(slopes) ** 2 @ (1 / data.task_sums(loss.weights))
+    within = (slopes @ (slopes / loss.weights) - between) / max(posed.n_rows - m, 1)
+    if not loss.is_coercive:  # Classes and counts have at least the noise of their likelihood.
+        within = max(within, curvature / posed.n_rows)
+    if m == 1 or within <= 0:
+        return 1 / MOST_SHRINKAGE
+    return float(within / max(between / (m - 1) - within, within / MOST_SHRINKAGE))
 
 
 def noise_alpha(posed: Posed) -> float:

@@ -25,9 +25,9 @@ from fastpath._shared.inputs.columns import Columns
 from fastpath._shared.inputs.labels import objects
 from fastpath._shared.inputs.match import match_rows
 from fastpath._shared.inputs.table import Table
-from fastpath._shared.inputs.targets import read_offset, read_weights
+from fastpath._shared.inputs.targets import count_rows, read_offset, read_weights
 from fastpath._shared.losses import Loss
-from fastpath._shared.penalized import Arguments, PenalizedModel, Posed, count_rows
+from fastpath._shared.penalized import Arguments, PenalizedModel, Posed
 from fastpath._shared.selection.folds import Samples
 from fastpath._shared.solution import Solution
 

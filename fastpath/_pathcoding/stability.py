@@ -46,7 +46,7 @@ class StabilityState(Columns):
     supports_: Bools
     frequencies_: Floats
     stability_: float
-    coef_names_: Labels | None = None
+    coef_names_: Labels
     is_node: Bools | None = None
     coefs: Floats | None = None  # Of each fit, if they have one output.
 
@@ -213,13 +213,13 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator[StabilityS
 
         state = self._state
         order = np.argsort(-state.frequencies_, kind="stable")[: state.supports_.any(axis=0).sum()]
-        names = objects(state.display_names) if state.coef_names_ is None else state.coef_names_
         table = {"frequency": state.frequencies_[order], "stable": self._get_support_mask()[order]}
         if state.coefs is not None:
             coefs, counts = state.coefs[:, order], state.supports_[:, order].sum(axis=0)
             table["coefficient"] = coefs.sum(axis=0) / counts
             table["positive"] = (coefs > 0).sum(axis=0) / counts
-        return pd.DataFrame(table, pd.Index(names[order], name="feature", tupleize_cols=False))
+        names = pd.Index(state.coef_names_[order], name="feature", tupleize_cols=False)
+        return pd.DataFrame(table, names)
 
     def false_selection_bound(self, threshold: float | None = None) -> float:
         """Bound the expected number of stable nodes that are unrelated to y.

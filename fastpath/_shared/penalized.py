@@ -208,9 +208,3 @@ class AtOneAlpha(PenalizedModel[Learned]):
         return RegularizationPath(
             grid, *columns, coef_names=posed.schema.coef_names_, tasks=posed.tasks
         )
-
-
-def count_rows(sample_weights: Floats) -> float:
-    """Return how many rows these stand for: whole numbers are copies, and others only ratios."""
-    are_copies = (sample_weights == np.rint(sample_weights)).all()
-    return float(sample_weights.sum() if are_copies else np.count_nonzero(sample_weights))

@@ -162,6 +162,8 @@ def _tree_to_3(state: Values, parameters: Values) -> None:
 
 def _stability_to_3(state: Values, parameters: Values) -> None:
     parameters["max_false"] = None
+    if state.get("coef_names_") is None:
+        state["coef_names_"] = _coef_names(state)
 
 
 def _unchanged(state: Values, parameters: Values) -> None:

@@ -109,7 +109,8 @@ def read_dask_frame(
     data = TaskData(rows[:, :-1].copy(), np.arange(len(rows)), rows[:, -1].copy(), weights, bounds)
     has_fractions = any(census.has_fractions for census in censuses)
     squares = sum(census.weight_squares for census in censuses) if has_fractions else None
-    return TaskInput(data, schema, table, int(sizes.sum()), cells % n_folds, squares)
+    n_rows = float(weights.sum() ** 2 / squares if squares else np.rint(weights.sum()))
+    return TaskInput(data, schema, table, n_rows, cells % n_folds, squares)
 
 
 def lazy_predictions(model: Any, schema: TaskSchema, X: Any, tasks: Any) -> Any:

@@ -158,6 +158,15 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats:
     return weights
 
 
+def count_rows(weights: Floats) -> float:
+    """Return how many rows these stand for: whole weights are copies, and others only ratios.
+
+    For those it is Kish's effective count.
+    """
+    total = weights.sum()
+    return float(total**2 / (weights @ weights) if (weights % 1).any() else total)
+
+
 def accuracy(y: Any, predicted: Ints, classes: Labels, sample_weight: Any) -> float:
     """Return the weighted share of y that is of the `predicted` classes, given as codes."""
     truth = code_classes(Targets.read(y, len(predicted)).values, classes, allow_others=True)

@@ -65,6 +65,6 @@ class TaskInput(NamedTuple):
     data: TaskData
     schema: TaskSchema
     table: Table
-    n_entries: int  # In the user's data. Those of `data` may only stand in for them.
-    entry_folds: Ints | None = None  # Assigned in advance, where they do.
+    n_rows: float  # As `count_rows` gives it for the sample weights of the user's entries.
+    entry_folds: Ints | None = None  # Assigned in advance, where `data` only stands in for those.
     weight_squares: float | None = None  # Likewise their sum, unless every weight is whole.

@@ -15,6 +15,7 @@ from fastpath._shared.inputs.targets import (
     Targets,
     class_factors,
     code_classes,
+    count_rows,
     read_classes,
     read_offset,
     read_weights,
@@ -80,7 +81,7 @@ def read_tasks(
             "No task labels were given, so all rows are fitted as one task. Pass tasks=, set "
             "task_column, or give a 2-D y with one column for each task."
         )
-    return TaskInput(data, schema, table, len(data.y))
+    return TaskInput(data, schema, table, count_rows(entries.weights))
 
 
 def read_more_tasks(

@@ -139,3 +139,12 @@ def test_too_large_a_problem_is_refused_before_it_allocates():
         fit(np.ones((10**5, 1)), np.ones(10**5), np.arange(10**5))
     with pytest.raises(MemoryError, match="Use fewer alphas"):
         MeTaGRegressorCV(alphas=10**12).fit(X, Y, TASKS)
+
+
+@pytest.mark.parametrize(
+    ("weights", "n_rows"), [([2, 0, 1, 3], 6), ([0.5] * 4, 4), ([1.5, 0.5, 0, 0], 1.6)]
+)
+def test_whole_weights_count_as_copies_and_others_by_their_ratios(weights, n_rows):
+    model = MeTaGClassifier(0.1, standardize=True, intercept_l2=1.0)
+    model.fit([[0.0], [1.0], [2.0], [4.0]], [0, 1, 0, 1], ["a"] * 4, weights)
+    assert model.l2_ == pytest.approx(1 / n_rows)
