@@ -35,13 +35,14 @@ from fastpath._shared.solution import Solution, Stop
 from fastpath._shared.warn import warn
 
 CLASSIFICATION_LOSSES = Logistic(), Squared()
+LEAST_FACTOR = 1e-100  # Of a level. The solvers square it, beside data of size 1e-35.
 
 
 def level_factors(n_levels: object, level_ratio: object) -> Floats:
     """Return lambda_h / lambda_1 for each level."""
     depths = np.arange(check_count("n_levels", n_levels))
     factors = check_number("level_ratio", level_ratio, minimum=1.0) ** -depths.astype(float)
-    if factors[-1] < 1e-100:
+    if factors[-1] < LEAST_FACTOR:
         raise ValueError(f"level_ratio={level_ratio} leaves level {n_levels} without a penalty.")
     return factors
 

@@ -29,7 +29,7 @@ from fastpath._shared.selection.search import (
     is_better,
 )
 
-USUAL_EPS = 1e-3
+USUAL_EPS = 1e-3  # By this share of `alpha_max`, the tasks are as good as separate.
 JOINT_FOLD_TOL = 1e-2  # As in path coding, the gap is about the root of the true error.
 JOINT_GAIN = 3e-3  # Of the error. Less is within the folds' tolerance.
 # The joint model's error depends mostly on the common size of its two strengths, and more sharply

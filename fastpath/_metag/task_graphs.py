@@ -14,6 +14,7 @@ from fastpath._shared.inputs.match import Axis, match
 from fastpath._shared.inputs.table import Table, is_networkx
 
 BYTES_PER_PAIR = 200  # The peak of a Newton step, in arrays of one number for each pair.
+ASYMMETRY = 1e-10  # Relative. Rounding can leave so much in a matrix of distances or kernels.
 
 
 def all_pairs(n_tasks: int) -> TaskGraph:
@@ -52,7 +53,7 @@ def read_task_graph(task_graph: Any, tasks: Labels) -> TaskGraph:
         pair = tasks[[entries.row[negative[0]], entries.col[negative[0]]]]
         raise ValueError(f"task_graph has a negative weight between tasks {show_labels(pair)}.")
     matrix = sparse.csr_array((weights, entries.coords), shape=(m, m))
-    rows, columns = (abs(matrix - matrix.T) > 1e-10 * abs(matrix + matrix.T)).nonzero()
+    rows, columns = (abs(matrix - matrix.T) > ASYMMETRY * abs(matrix + matrix.T)).nonzero()
     if len(rows):
         raise ValueError(
             "task_graph must be symmetric, but has two weights between tasks "

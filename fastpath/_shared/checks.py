@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from fastpath._shared.arrays import Floats
 
 MEMORY_VARIABLE = "FASTPATH_MAX_MEMORY_GB"
-DEFAULT_MEMORY_GB = 8.0
+DEFAULT_MEMORY_GB = 8.0  # Half of what a usual laptop has.
 MAGNITUDES = 1e-35, 1e35  # The solvers multiply as many as eight numbers of the data's size.
 
 

@@ -12,6 +12,7 @@ from fastpath._pathcoding.denoise.pixels import Pixels
 from fastpath._shared.arrays import Bools, Floats
 
 NOISE_SAMPLE = 6_000  # Patches that are looked at: enough for 1% in sigma.
+FLAT_ONE_IN, LEAST_FLAT = 5, 100  # Few patches are free of texture, but 1% in sigma needs 100.
 NEARLY_WHOLE = 0.8  # Of the best patch's share of shown pixels.
 CONTRAST_SAMPLE = 250_000  # Pixels.
 FREQUENCY = np.add.outer(np.arange(PATCH), np.arange(PATCH))
@@ -19,7 +20,7 @@ LOW, HIGH = (FREQUENCY > 0) & (FREQUENCY < PATCH), FREQUENCY >= PATCH
 
 # An image is monochrome if, in nine patches of ten, what varies off its one tint is this small
 # beside its noise. Leaving that much noise in place costs under 0.2 dB.
-OFF_TINT = 0.1
+OFF_TINT, MOST_PATCHES = 0.1, 0.9
 # Texture can pass for noise several times the true one; a mistake of units is 255 times.
 SIGMA_TOO_SMALL = 1 / 8  # Of the measured noise.
 SIGMA_TOO_LARGE = 2.0  # Of the noisy image's standard deviation, which noise cannot exceed.
@@ -67,7 +68,7 @@ def estimate_sigma(spectra: Floats) -> float:
     two independent, so the choice does not bias the estimate.
     """
     energy = spectra.reshape(-1, PATCH, PATCH) ** 2
-    flattest = np.argsort(energy[:, LOW].sum(axis=1))[: max(len(energy) // 5, 100)]
+    flattest = np.argsort(energy[:, LOW].sum(axis=1))[: max(len(energy) // FLAT_ONE_IN, LEAST_FLAT)]
     return float(np.sqrt(energy[flattest][:, HIGH].mean()))
 
 
@@ -84,7 +85,7 @@ def choose_colours(spectra: Floats) -> tuple[Colours, float]:
     to_plane = tint / (tint @ tint)
     sigma = estimate_sigma(np.einsum("pcij,c->pij", spectra, to_plane))
     off_tint = np.sqrt(np.mean((detail - (detail @ to_plane)[..., None] * tint) ** 2, axis=(1, 2)))
-    if np.quantile(off_tint, 0.9) <= OFF_TINT * sigma and (sigma or n_channels == 1):
+    if np.quantile(off_tint, MOST_PATCHES) <= OFF_TINT * sigma and (sigma or n_channels == 1):
         return Colours(to_plane[:, None], tint[None]), sigma
 
     # Orthonormal, so the noise stays white. Black ink and empty channels stay apart.

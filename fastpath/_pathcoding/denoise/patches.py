@@ -9,7 +9,7 @@ from scipy.fft import dct, idct
 
 from fastpath._shared.arrays import Floats
 
-PATCH = 10
+PATCH = 10  # The side of a patch, as in the paper.
 
 
 def patch_spectra(plane: Floats, size: int) -> Floats:

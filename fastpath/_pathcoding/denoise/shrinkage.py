@@ -17,7 +17,7 @@ from fastpath._shared.arrays import Floats
 from fastpath._shared.checks import check_number
 
 PENALTIES = ("phi", "psi", "l0", "l1")
-REFINED_SIZES = (6, PATCH, 16)
+REFINED_SIZES = (6, PATCH, 16)  # Small patches suit edges, and large ones flat areas.
 
 
 class Tuning(NamedTuple):

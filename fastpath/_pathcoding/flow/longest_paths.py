@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastpath._pathcoding.flow.network import Indices, Network, empty_like
-from fastpath._shared.arrays import Floats, Ints, as_int
+from fastpath._shared.arrays import EPSILON, Floats, Ints, as_int
 from fastpath._shared.jit import bare_kernel, inner_kernel
 
 SMALLEST_RATIO = float(np.finfo(float).tiny)  # Below this, ratios lose digits or vanish.
@@ -78,7 +78,7 @@ def dual_norm(network: Network, gain: Floats, at_least: float = 0.0) -> float:
     if ratio == 0 or len(network.cost) == 0:
         return ratio
     exit_label, path = np.empty(len(gain)), np.empty(len(gain), dtype=np.int64)
-    nudge = 2.0**-52
+    nudge = EPSILON
     while ratio < np.inf:
         last, profit = label_exits(network, gain / ratio, exit_label)
         if profit <= 0:

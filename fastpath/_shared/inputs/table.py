@@ -26,7 +26,7 @@ from fastpath._shared.inputs.labels import (
 )
 from fastpath._shared.inputs.match import as_text
 
-BLOCK_ENTRIES = 1 << 20
+BLOCK_ENTRIES = 1 << 20  # 8 MB: a block of rows that stays in the cache.
 KEEP_NAMES = 'In a Pipeline, keep the names with set_output(transform="pandas").'
 TIMES = datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64
 

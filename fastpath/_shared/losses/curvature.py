@@ -11,6 +11,7 @@ from fastpath._shared.arrays import Floats, Matrix
 
 # Entries in one slice of a product, which Ctrl-C cannot interrupt.
 DENSE_SLICE, SPARSE_SLICE = 1 << 21, 1 << 26
+LEAST_WIDTH = 512  # Samples in a slice. With fewer, adding up the slices would cost the most.
 
 
 class Curvature(ABC):
@@ -91,7 +92,7 @@ def row_products(blocks: list[Matrix], scales: list[Floats]) -> Floats:
     stack: Callable[..., Matrix] = sparse.vstack if is_sparse else np.concatenate
     blocks = [sparse.csc_array(block) for block in blocks] if is_sparse else blocks
     size = sum(block.shape[0] for block in blocks)
-    width = max(512, (SPARSE_SLICE if is_sparse else DENSE_SLICE) // max(size, 1))
+    width = max(LEAST_WIDTH, (SPARSE_SLICE if is_sparse else DENSE_SLICE) // max(size, 1))
     total = None
     for start in range(0, len(scales[0]), width):
         part = slice(start, start + width)

@@ -21,7 +21,7 @@ _NEWTON_STEPS, _NEWTON_TOL = 50, 1e-9  # The last step squares that relative err
 def choose(tree: RiskTree, z: Floats) -> Floats:
     """Return the `choices` of a whole draw at each node."""
     n, n_nodes = len(z), len(tree.left)
-    choices = np.empty((5, n_nodes))
+    choices = np.empty((SUM + 1, n_nodes))
     tops, sums = np.empty(n + 1 + n_nodes), np.empty(n + 1 + n_nodes)
     for i in range(n):
         tops[i], sums[i] = z[i] + tree.log_weights[i], 1.0

@@ -13,7 +13,7 @@ from sklearn.utils import check_random_state
 from fastpath._shared.arrays import Ints
 from fastpath._shared.checks import check_count
 
-DEFAULT_FOLDS = 5
+DEFAULT_FOLDS = 5  # As in scikit-learn.
 UNITS_A_SHUFFLE = 1 << 22  # So that the memory of a shuffle does not grow with the rows.
 
 
