@@ -6,7 +6,7 @@ from scipy import sparse
 from fastpath._metag.contraction import LEAST_TASKS
 from fastpath._metag.cv import MeTaGRegressorCV
 from fastpath._metag.estimators import MeTaGClassifier, MeTaGRegressor
-from fastpath._metag.fusion_threshold import SMALL_GRAPH
+from fastpath._metag.linear_system import SMALL_GRAPH
 from fastpath._pathcoding.cv import PathCodingClassifierCV
 from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.denoise import denoise_image

@@ -5,13 +5,11 @@ gives each pair a force u_e with ||u_e|| <= cap_e. Since `cap_e ||x_e|| >= <u_e,
 minimum of `loss(W) + sum_e <u_e, x_e>` is a lower bound, whoever chose the forces.
 """
 
-from functools import cached_property
-
 import numpy as np
 
-from fastpath._metag.conjugate_gradients import conjugate_gradients
 from fastpath._metag.forces import PairForces
 from fastpath._metag.graph import TaskGraph
+from fastpath._metag.linear_system import LinearSystem
 from fastpath._metag.task_losses import Expansion
 from fastpath._shared.arrays import EPSILON, Floats
 from fastpath._shared.diagnosis import Gap
@@ -27,42 +25,29 @@ ROUTING_LUCK = 3.0  # Routing can cost this many times less than the worst task'
 
 
 class Certificate:
-    """The best point and the best lower bound offered so far.
+    """The best point and the best lower bound offered so far. The first point has no penalty."""
 
-    The gap may be `tol` times the objective, or `spare` if that is more.
-    """
-
-    def __init__(
-        self, graph: TaskGraph, caps: Floats, pooled: Expansion, tol: float, spare: float
-    ) -> None:
-        self.graph, self.caps, self.tol, self._spare = graph, caps, tol, spare
-        self.point, self.objective, self.bound = pooled, pooled.value, 0.0
+    def __init__(self, graph: TaskGraph, caps: Floats, first: Expansion, tol: float) -> None:
+        self.graph, self.caps, self.tol = graph, caps, tol
+        self.point, self.objective, self.bound = first, first.value, 0.0
+        self.is_held = first.losses.ridge > 0  # Whether no coefficient can grow without end.
 
     @property
-    def _gap(self) -> Gap:
-        point = self.point
-        return Gap(
-            self.objective, self.objective - self.bound, point.rounding, point.losses.negligible
-        )
-
-    @property
-    def gap(self) -> float:
-        return self._gap.width
+    def gap(self) -> Gap:
+        excess, point = self.objective - self.bound, self.point
+        return Gap(self.objective, excess, point.rounding, point.losses.negligible)
 
     @property
     def allowed(self) -> float:
-        return self.allowed_at(self.objective)
-
-    def allowed_at(self, objective: float) -> float:
-        return max(self.tol * objective, self._spare)
+        return self.tol * self.objective
 
     @property
     def is_met(self) -> bool:
-        return self._gap.is_within(self.allowed)
+        return self.gap.is_within(self.allowed)
 
-    def offer_point(self, point: Expansion) -> float:
+    def offer_point(self, point: Expansion, other_penalty: float = 0.0) -> float:
         """Keep `point` if it is better, and return its objective."""
-        objective = point.value + float(self.caps @ self.graph.lengths(point.coef))
+        objective = point.value + float(self.caps @ self.graph.lengths(point.coef)) + other_penalty
         if objective < self.objective:
             self.point, self.objective = point, objective
         return objective
@@ -70,7 +55,9 @@ class Certificate:
     def offer_absorbed(self, point: Expansion, net_forces: Floats) -> float:
         """Raise the bound, given the net of forces within their caps. Return what it lost."""
         cost = point.absorption_cost(point.gradient + net_forces, NEGLIGIBLE_COST * self.allowed)
-        self._raise_to(point.value + float(np.vdot(net_forces, point.coef - point.coef[0])) - cost)
+        self.offer_bound(
+            point.value + float(np.vdot(net_forces, point.coef - point.coef[0])) - cost
+        )
         return cost
 
     def offer_forces(self, point: Expansion, forces: PairForces, useful: float = np.inf) -> bool:
@@ -83,15 +70,11 @@ class Certificate:
         if cost <= 0.5 * min(useful, self.allowed):
             return True
         imbalance = point.gradient + forces.net_forces
-        overload = np.sqrt(np.vecdot(imbalance, imbalance)) / self._capacities
+        overload = np.sqrt(np.vecdot(imbalance, imbalance)) / self.graph.degrees(self.caps)
         if overload.max() * forces.work > ROUTING_LUCK * useful:
             return cost <= useful
         self.offer_routed(RowDuals(point), forces)
         return True
-
-    @cached_property
-    def _capacities(self) -> Floats:
-        return self.graph.degrees(self.caps)
 
     def offer_routed(self, duals: "RowDuals", forces: PairForces) -> None:
         """Raise the bound with no help from curvature, as when tasks have few rows.
@@ -100,27 +83,23 @@ class Certificate:
         until every force is within its cap. The gap is linear in the imbalance.
         """
         if (supply := duals.supply(forces.net_forces)) is not None:
-            self._raise_to(duals.value(1.0 / max(1.0, forces.load(supply, self.caps))))
+            self.offer_bound(duals.value(1.0 / max(1.0, forces.load(supply, self.caps))))
 
     def offer_refined(self, point: Expansion, forces: PairForces) -> None:
         """As `offer_routed`, once rows and springs have shared out the imbalance between them.
 
         A column in huge units needs this: its gradient's last digits would overload the pairs.
         """
-        duals, curvature, conductance = RowDuals(point), point.curvature, forces.conductance
-        precondition = curvature.preconditioner(self.graph, conductance)
+        duals, graph, conductance = RowDuals(point), self.graph, forces.conductance
+        system = LinearSystem(point.curvature, graph, conductance)
         for _ in range(REFINEMENTS):
-            step, _ = conjugate_gradients(
-                lambda move: curvature.times(move) + self.graph.net_forces(conductance, move),
-                precondition,
-                -(duals.gradient + forces.net_forces),
-                REFINEMENT_ACCURACY,
-            )
+            step = system.solve(-(duals.gradient + forces.net_forces), REFINEMENT_ACCURACY)
             duals.move(step)
-            forces = forces.at(forces.points + (step - step[0]))
+            points = forces.points + (step - step[0])
+            forces = PairForces(graph, forces.caps, points, graph.lengths(points), conductance)
         self.offer_routed(duals, forces)
 
-    def _raise_to(self, bound: float) -> None:
+    def offer_bound(self, bound: float) -> None:
         if bound > self.bound:  # Never true of NaN.
             self.bound = bound
 
@@ -140,7 +119,8 @@ class RowDuals:
         losses, tangent = self._losses, self._point.tangent
         self._slopes = self._slopes + tangent.weights * tangent.times(step)
         if tangent.centred:  # An intercept's dual constraint is that its task's slopes cancel.
-            self._slopes -= tangent.weights * tangent.by_entry(tangent.task_means(self._slopes[0]))
+            means = tangent.task_means(self._slopes[0])
+            self._slopes -= tangent.weights * tangent.data.by_entry(means)
         self._coef = self._coef + step
         self.gradient = losses.design.transposed_times(self._slopes) + losses.ridge * self._coef
 
@@ -154,11 +134,8 @@ class RowDuals:
         at_first = losses.residual_sizes(self._point.slopes)  # What is moved keeps its rounding.
         for _ in range(REFINEMENTS):
             self.move(np.tile(-solve(self.gradient.sum(axis=0)), (len(net_forces), 1)))
-            terms = (
-                losses.column_sizes
-                * np.maximum(at_first, losses.residual_sizes(self._slopes))[:, None]
-            )
-            rounding = SUM_ROUNDING * (terms + losses.ridge * abs(self._coef))
+            sizes = np.maximum(at_first, losses.residual_sizes(self._slopes))[:, None]
+            rounding = SUM_ROUNDING * (losses.column_sizes * sizes + losses.ridge * abs(self._coef))
             total = rounding.sum(axis=0)
             if (abs(self.gradient.sum(axis=0)) <= total).all():
                 imbalance = self.gradient + net_forces

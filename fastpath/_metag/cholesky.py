@@ -1,16 +1,21 @@
-"""Large Gram matrices and their Cholesky factors, in pieces that Ctrl-C can come between."""
+"""Cholesky factors, of one large matrix or of many small ones, in pieces that Ctrl-C can part."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from fastpath._shared.arrays import Floats
+from fastpath._shared.jit import row_kernel
 
 FLOPS_PER_CALL = 1e9  # For a kernel; BLAS does ten times as many in the same time.
 INFLATION = 1e-13  # The share of its diagonal that makes a rounded Gram matrix definite.
+SMALLEST_PIVOT = 1e-14  # Relative to the diagonal. Rounding decides anything smaller.
 ONE_CALL = 2500  # The largest matrix that LAPACK factors at once,
 BLOCK = 256  # and the rows in each piece of a larger one.
+
+Solver = Callable[[Floats], Floats]
 
 
 def gram_of_rows(rows: Floats) -> Floats:
@@ -39,10 +44,64 @@ def cholesky(matrix: Floats, added: Floats) -> Floats | None:
     return upper
 
 
-def semidefinite_solver(matrix: Floats) -> Callable[[Floats], Floats]:
-    """Return an inverse of `matrix`, with its diagonal inflated by as little as will factor."""
-    diagonal = np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0)
+def semidefinite_solver(matrix: Floats, shift: float = 0.0) -> Solver:
+    """Invert `matrix + shift * I`, with its diagonal inflated by as little as will factor."""
+    diagonal = matrix.diagonal() + shift
+    diagonal[diagonal <= 0] = 1.0
     for inflation in (INFLATION, np.sqrt(INFLATION), 1.0):
-        if (upper := cholesky(matrix, inflation * diagonal)) is not None:
+        if (upper := cholesky(matrix, shift + inflation * diagonal)) is not None:
             break
     return lambda vector: lapack.dpotrs(upper, vector)[0]
+
+
+def factor_each(grams: Floats, stretch: float, shifts: Floats, factors: Floats) -> bool:
+    """Factor `grams[i % len(grams)]`, with its diagonal times `stretch` plus `shifts[i]`.
+
+    Solving is bound by memory, so `factors[i]` is packed: its rows end to end, up to the diagonal,
+    which is stored inverted. A pivot lost to rounding is raised. Return whether none had to be.
+    """
+    size = 1 + int(FLOPS_PER_CALL / (grams.shape[1] + 10) ** 3)  # The 10 is the loops' own cost.
+    n_raised = 0
+    for start in range(0, len(shifts), size):
+        n_raised += _factor(grams, start, stretch, shifts[start : start + size], factors)
+    return not n_raised
+
+
+@row_kernel
+def _factor(grams: Floats, first: int, stretch: float, shifts: Floats, factors: Floats) -> int:
+    d, n_raised = grams.shape[1], 0
+    for i in range(first, first + len(shifts)):
+        gram, factor = grams[i % len(grams)], factors[i]
+        for j in range(d):
+            # Invariant: the columns before j are final.
+            row = factor[j * (j + 1) // 2 :]
+            pivot = diagonal = gram[j, j] * stretch + shifts[i - first]
+            for k in range(j):
+                pivot -= row[k] * row[k]
+            if not pivot > SMALLEST_PIVOT * diagonal:
+                pivot, n_raised = SMALLEST_PIVOT * diagonal, n_raised + 1
+            inverse = row[j] = 1.0 / math.sqrt(pivot)
+            for below in range(j + 1, d):
+                other, total = factor[below * (below + 1) // 2 :], gram[j, below]
+                for k in range(j):
+                    total -= other[k] * row[k]
+                other[j] = total * inverse
+    return n_raised
+
+
+@row_kernel
+def substitute_each(factors: Floats, vectors: Floats) -> None:
+    """Solve for each of `vectors` in place, with `factors[i % len(factors)]` of `factor_each`."""
+    d = vectors.shape[1]
+    for i in range(len(vectors)):
+        factor, x = factors[i % len(factors)], vectors[i]
+        for j in range(d):
+            row, total = factor[j * (j + 1) // 2 :], x[j]
+            for k in range(j):
+                total -= row[k] * x[k]
+            x[j] = total * row[j]
+        for j in range(d - 1, -1, -1):
+            row = factor[j * (j + 1) // 2 :]
+            solved = x[j] = x[j] * row[j]
+            for k in range(j):
+                x[k] -= solved * row[k]

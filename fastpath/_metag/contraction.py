@@ -5,6 +5,7 @@ The pairs that they leave below their caps join the tasks into groups, so a grou
 hold together is split. Newton's method then solves the problem with one model for each group.
 """
 
+from dataclasses import replace
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -12,9 +13,9 @@ import numpy as np
 from fastpath._metag.certificate import Certificate
 from fastpath._metag.curvature import GramCurvature
 from fastpath._metag.dual_ascent import DualAscent
-from fastpath._metag.forces import PairForces
-from fastpath._metag.graph import TaskGraph, group_sums
-from fastpath._metag.newton_step import MOST_TENSION, Iterate, NewtonStepper
+from fastpath._metag.graph import group_means, group_sums
+from fastpath._metag.linear_system import LinearSystem
+from fastpath._metag.newton_step import MOST_TENSION, Iterate, newton_step
 from fastpath._metag.task_losses import Expansion
 from fastpath._shared.arrays import Floats, Ints
 
@@ -38,29 +39,35 @@ def is_worth_contracting(proof: Certificate) -> bool:
         return False
     # Compare the distances between separate fits with how far their pairs can draw them.
     apart = graph.lengths(point.coef - curvature.solve_each(point.gradient))
-    reach = graph.degrees(proof.caps) / curvature.mean_eigenvalues()
+    reach = graph.degrees(proof.caps) / _mean_bends(proof)
     return bool(np.mean(apart < reach[graph.heads] + reach[graph.tails]) > 0.5)
 
 
 def solve_by_contraction(proof: Certificate, distance: float, limit: int) -> int:
     """Improve `proof` until it is met, or has stopped improving. Count the rounds."""
     graph, losses = proof.graph, proof.point.losses
-    compliance = STEP_SHARE / cast(GramCurvature, proof.point.curvature).mean_eigenvalues()
+    compliance = STEP_SHARE / _mean_bends(proof)
     ascent = DualAscent(graph, proof.caps, compliance, proof.point.coef.shape[1])
     gaps: list[float] = []
     while len(gaps) < limit:
         z = ascent.run(proof.point.coef - compliance[:, None] * proof.point.gradient, N_SWEEPS)
         groups = graph.groups(ascent.is_slack)
-        means = group_sums(z, groups) / np.bincount(groups)[:, None]
+        means = group_means(z, groups)
         proof.offer_point(losses(means[groups]))
         proof.offer_absorbed(proof.point, ascent.net_forces)
         if not proof.is_met and len(means) > 1:
             proof.offer_point(losses(_solve_groups(proof, groups, means, distance)[groups]))
             proof.offer_absorbed(proof.point, ascent.net_forces)
-        gaps.append(proof.gap)
+        gaps.append(proof.gap.width)
         if proof.is_met or (len(gaps) > PATIENCE and gaps[-1] > 0.5 * gaps[-1 - PATIENCE]):
             break
     return len(gaps)
+
+
+def _mean_bends(proof: Certificate) -> Floats:
+    """Return the mean eigenvalue of each task's curvature."""
+    own = cast(GramCurvature, proof.point.curvature)
+    return np.einsum("ijj->i", own.grams) / own.grams.shape[1] + np.full(own.n_tasks, own.ridge)
 
 
 class _Parabola(NamedTuple):
@@ -79,22 +86,23 @@ class _Parabola(NamedTuple):
 
 def _solve_groups(proof: Certificate, groups: Ints, start: Floats, distance: float) -> Floats:
     """Return a model for each group that is near the optimum of the contracted problem."""
-    point, pairs = proof.point, proof.graph
+    point, (n, d), sizes = proof.point, start.shape, np.bincount(groups)[:, None]
     curvature = cast(GramCurvature, point.curvature)
-    graph = TaskGraph(pairs.n_tasks, pairs.heads, pairs.tails, proof.caps).contracted(
-        groups, len(start)
-    )
+    flat = curvature.grams.reshape(-1, d * d)
+    sums = sizes * flat if len(flat) == 1 else group_sums(flat, groups)
+    sums[:, :: d + 1] += curvature.ridge * sizes
     full = _Parabola(point.coef, point.value, point.gradient, curvature).losses(start[groups])
-    loss = _Parabola(
-        start, full.value, group_sums(full.gradient, groups), curvature.of_groups(groups)
-    )
-    enough = GAP_SHARE * proof.gap
+    of_groups = GramCurvature(sums.reshape(n, d, d), n, 0.0)
+    loss = _Parabola(start, full.value, group_sums(full.gradient, groups), of_groups)
+    graph = replace(proof.graph, weights=proof.caps).contracted(groups)
+
+    enough = GAP_SHARE * proof.gap.width
     radius = RADIUS * distance * np.sqrt(enough / proof.objective)
-    forces = PairForces.smoothed(graph, graph.weights, start - start[0], radius)
-    here = Iterate(cast(Expansion, loss), forces, start[0], radius)
-    stepper, tension = NewtonStepper(), np.ones(len(graph.heads))
+    here = Iterate.at(cast(Expansion, loss), graph, graph.weights, radius)
+    system = LinearSystem(of_groups, graph, here.forces.conductance)
+    tension = np.ones(len(graph.heads))
     for _ in range(MOST_STEPS):
-        here, decrement = stepper.step(here, tension, MOST_TENSION)
+        here, decrement = newton_step(here, system, tension, MOST_TENSION)
         if decrement <= enough:
             break
-    return graph.group_means(here.loss.coef, here.forces.lengths <= radius)
+    return graph.fuse(here.loss.coef, here.forces.lengths <= radius)

@@ -11,7 +11,6 @@ import math
 import numpy as np
 
 from fastpath._metag.graph import TaskGraph
-from fastpath._metag.pair_kernels import add_rows
 from fastpath._shared.arrays import Bools, Floats, Ints
 from fastpath._shared.jit import row_kernel
 
@@ -40,10 +39,7 @@ class DualAscent:
             self._forces, self._earlier = self._earlier, self._forces
             self._age = self._age + 1 if energy <= last else 0
         # A certificate rests on these, so they are summed from the forces and not read off z.
-        at_heads, at_tails = np.zeros((2, *z.shape))
-        add_rows(self._forces, self._graph.heads, at_heads)
-        add_rows(self._forces, self._graph.tails, at_tails)
-        self.net_forces, self._velocity = at_heads - at_tails, z - before
+        self.net_forces, self._velocity = self._graph.net_of(self._forces), z - before
         return z
 
 

@@ -5,15 +5,10 @@ Lawson's algorithm finds it: solve for the electrical flow, and weaken the pairs
 Each flow is an upper bound, and its potentials give a lower one.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from fastpath._metag.cholesky import ONE_CALL, semidefinite_solver
-from fastpath._metag.conjugate_gradients import conjugate_gradients
 from fastpath._metag.forces import PairForces
-from fastpath._metag.graph import TaskGraph
-from fastpath._metag.preconditioner.laplacian import laplacian_preconditioner
+from fastpath._metag.linear_system import solve_laplacian
 from fastpath._shared.arrays import Floats
 
 PRECISION = 1e-4
@@ -23,7 +18,6 @@ EXPONENT, MOMENTUM = 1.3, 0.5
 LEAST_LOAD = 1e-3  # Limits what an idle pair gains in one round,
 MOST_LOG_GAIN = 16.0  # and in all, so that the Laplacian stays solvable.
 FLOW_ACCURACY = 1e-3  # Of each correction to the potentials.
-SMALL_GRAPH = 300  # Tasks, up to which a dense factor is faster than conjugate gradients.
 
 
 def lightest_forces(best: PairForces, upper: float, supply: Floats) -> tuple[PairForces, float]:
@@ -37,7 +31,7 @@ def lightest_forces(best: PairForces, upper: float, supply: Floats) -> tuple[Pai
             break
         conductance = weights * np.exp(log_gain)
         imbalance = supply - graph.net_forces(conductance, potentials)
-        potentials = potentials + _laplacian_solver(graph, conductance)(imbalance)
+        potentials = potentials + solve_laplacian(graph, conductance, imbalance, FLOW_ACCURACY)
         flow = PairForces(graph, weights, potentials, graph.lengths(potentials), conductance)
         if not flow.penalty > 0.0:  # The gradients are rounding errors.
             break
@@ -54,22 +48,3 @@ def lightest_forces(best: PairForces, upper: float, supply: Floats) -> tuple[Pai
         log_gain = np.minimum(log_gain - weakest, MOST_LOG_GAIN)
         potentials = potentials * np.exp(weakest)
     return best, upper
-
-
-def _laplacian_solver(graph: TaskGraph, conductance: Floats) -> Callable[[Floats], Floats]:
-    """Return an approximate inverse of the Laplacian: direct if it is small or dense."""
-    m = graph.n_tasks
-    if m <= SMALL_GRAPH or (m <= ONE_CALL and not graph.is_sparse):
-        degrees = graph.degrees(conductance)
-        degrees[degrees.argmax()] *= 2.0  # Grounding one task makes it definite.
-        laplacian = np.diag(degrees)
-        laplacian[graph.tails, graph.heads] = -conductance  # Only this triangle is read.
-        solve = semidefinite_solver(laplacian)
-        return lambda supply: np.ascontiguousarray(solve(supply))
-    precondition = laplacian_preconditioner(graph, conductance)
-    return lambda supply: conjugate_gradients(
-        lambda points: graph.net_forces(conductance, points),
-        precondition,
-        supply - supply.mean(axis=0),
-        FLOW_ACCURACY,
-    )[0]

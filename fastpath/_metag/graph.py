@@ -59,23 +59,20 @@ class TaskGraph:
             (heads >= 0) & (tails >= 0)
         )
 
-    def contracted(self, groups: Ints, n_groups: int) -> "TaskGraph":
+    def contracted(self, groups: Ints) -> "TaskGraph":
         """Return the graph of these groups of tasks, in which parallel pairs are added up."""
+        n_groups = int(groups.max()) + 1
         size = min(len(self.heads), n_groups * (n_groups - 1) // 2)
         ends, weights = np.empty((2, size), dtype=np.int64), np.zeros(size)
-        scratch = np.empty(len(self.heads) + 2 * n_groups, dtype=np.int64)
-        n = pair_kernels.merge_pairs(
-            self.heads, self.tails, self.weights, groups, scratch, ends, weights
-        )
+        scratch = np.full(len(self.heads) + 2 * n_groups, -1)
+        pairs = self.heads, self.tails, self.weights
+        n = size and pair_kernels.merge_pairs(*pairs, groups, scratch, ends, weights)
         return TaskGraph(n_groups, ends[0, :n], ends[1, :n], weights[:n])
 
     def sweep(self, visit: Callable[..., None], per_pair: list[Floats], *per_task: Any) -> None:
         """Run a kernel of `pair_kernels` over all pairs, in pieces of bounded work."""
-        n, d = len(self.heads), per_task[0].shape[1]
-        size = 1 + WORK_PER_CALL // (d + 8)  # The 8 is the indexing.
-        if n <= size:
-            return visit(self.heads, self.tails, *per_pair, *per_task)
-        for start in range(0, n, size):
+        size = 1 + WORK_PER_CALL // (per_task[0].shape[1] + 8)  # The 8 is the indexing.
+        for start in range(0, len(self.heads), size):
             pieces = [array[start : start + size] for array in (self.heads, self.tails, *per_pair)]
             visit(*pieces, *per_task)
 
@@ -95,24 +92,29 @@ class TaskGraph:
     def net_forces(self, conductance: Floats, points: Floats) -> Floats:
         """Multiply `points` by the Laplacian whose pairs have this conductance."""
         if self._goes_by_tails(points):
-            pair_kernels.add_all_forces(
-                conductance, points.T.copy(), out := np.zeros(points.T.shape)
-            )
+            out = np.zeros(points.T.shape)
+            pair_kernels.add_all_forces(conductance, points.T.copy(), out)
             return out.T.copy()
         self.sweep(pair_kernels.add_forces, [conductance], points, out := np.zeros(points.shape))
         return out
 
-    def add_hessian_product(
-        self, conductance: Floats, softening: Floats, points: Floats, step: Floats, out: Floats
-    ) -> None:
-        """Add the net of the forces `(conductance * I - softening * x x') s` on all pairs."""
+    def hessian_product(
+        self, conductance: Floats, softening: Floats, points: Floats, step: Floats
+    ) -> Floats:
+        """Return the net of the forces `(conductance * I - softening * x x') s` on all pairs."""
         if self._goes_by_tails(points):
             relief = softening * self.dots(points, step)
-            out += self.net_forces(conductance, step) - self.net_forces(relief, points)
-        else:
-            self.sweep(
-                pair_kernels.add_hessian_product, [conductance, softening], points, step, out
-            )
+            return self.net_forces(conductance, step) - self.net_forces(relief, points)
+        out = np.zeros(step.shape)
+        self.sweep(pair_kernels.add_hessian_product, [conductance, softening], points, step, out)
+        return out
+
+    def net_of(self, forces: Floats) -> Floats:
+        """Add each pair's vector to its head, and take it from its tail."""
+        at_heads, at_tails = np.zeros((2, self.n_tasks, forces.shape[1]))
+        pair_kernels.add_rows(forces, self.heads, at_heads)
+        pair_kernels.add_rows(forces, self.tails, at_tails)
+        return at_heads - at_tails
 
     def _goes_by_tails(self, points: Floats) -> bool:
         return self.is_complete and points.shape[1] <= min(FEW_FEATURES, self.n_tasks // 4)
@@ -122,22 +124,23 @@ class TaskGraph:
         n = self.n_tasks
         return sum_by(self.heads, values, n) + sum_by(self.tails, values, n)
 
-    def group_means(self, points: Floats, joined: Bools) -> Floats:
+    def fuse(self, points: Floats, joined: Bools) -> Floats:
         """Replace each task's point by the mean over the tasks that the joined pairs lead to."""
         groups = self.groups(joined)
-        return (group_sums(points, groups) / np.bincount(groups)[:, None]).take(groups, axis=0)
+        return group_means(points, groups).take(groups, axis=0)
 
     def groups(self, joined: Bools) -> Ints:
         """Label the sets of tasks that the joined pairs connect."""
-        return label_connected(self.heads[joined], self.tails[joined], self.n_tasks)
+        return connect(self.heads[joined], self.tails[joined], self.n_tasks)[0]
 
     def parts(self) -> Iterator[tuple[Ints, "TaskGraph"]]:
         """Yield the tasks of each connected component, and the graph on them in that order."""
         n = self.n_tasks
-        labels = label_connected(self.heads, self.tails, n)
+        labels = connect(self.heads, self.tails, n)[0]
         n_parts, order = labels.max() + 1, np.arange(n)
         if n > TASKS_IN_CACHE and self.is_sparse:
-            order = self._order_by_closeness()
+            ends = self.heads.astype(np.int32), self.tails.astype(np.int32)
+            order = reverse_cuthill_mckee(csr_array((self.weights, ends), (n, n))).astype(np.int64)
         elif n_parts == 1:
             yield order, self
             return
@@ -152,11 +155,6 @@ class TaskGraph:
             weights = self.weights[pairs[by_pair]]
             yield tasks, TaskGraph(len(tasks), heads[by_pair], tails[by_pair], weights)
 
-    def _order_by_closeness(self) -> Ints:
-        ends = self.heads.astype(np.int32), self.tails.astype(np.int32)
-        matrix = csr_array((self.weights, ends), shape=(self.n_tasks, self.n_tasks))
-        return reverse_cuthill_mckee(matrix).astype(np.int64)
-
 
 def _split_by(labels: Ints, n_labels: int) -> list[Ints]:
     ends = np.cumsum(np.bincount(labels, minlength=n_labels))
@@ -170,16 +168,23 @@ def group_sums(rows: Floats, groups: Ints) -> Floats:
     return sums
 
 
-def label_connected(heads: Ints, tails: Ints, n_nodes: int) -> Ints:
-    """Label the connected components of an edge list, in order of first appearance."""
-    labels = np.arange(n_nodes)
-    unite(heads, tails, labels)
-    return labels
+def group_means(rows: Floats, groups: Ints) -> Floats:
+    """Average the rows of each group."""
+    return group_sums(rows, groups) / np.bincount(groups)[:, None]
+
+
+def connect(heads: Ints, tails: Ints, n_nodes: int) -> tuple[Ints, Bools]:
+    """Label the connected components of an edge list, in order of first appearance.
+
+    Mark also the edges that close no cycle with earlier ones, which is Kruskal's algorithm.
+    """
+    labels, spans = np.arange(n_nodes), np.zeros(len(heads), dtype=bool)
+    _unite(heads, tails, labels, spans)
+    return labels, spans
 
 
 @bare_kernel
-def unite(heads: Ints, tails: Ints, links: Ints) -> int:
-    """Turn `links`, at first 0, 1, ..., into the labels of `label_connected`. Count them."""
+def _unite(heads: Ints, tails: Ints, links: Ints, spans: Bools) -> None:
     # Invariant: links[i] <= i, so each set's root is its first node.
     for e in range(len(heads)):
         i, j = heads[e], tails[e]
@@ -187,7 +192,7 @@ def unite(heads: Ints, tails: Ints, links: Ints) -> int:
             if links[i] < links[j]:
                 i, j = j, i
             above = links[i]
-            links[i] = links[j]
+            links[i], spans[e] = links[j], above == i
             i = above
     n_labels = 0
     for i in range(len(links)):
@@ -196,4 +201,3 @@ def unite(heads: Ints, tails: Ints, links: Ints) -> int:
             n_labels += 1
         else:
             links[i] = links[links[i]]
-    return n_labels

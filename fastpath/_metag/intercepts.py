@@ -3,7 +3,6 @@
 import numpy as np
 
 from fastpath._shared.arrays import EPSILON, Floats
-from fastpath._shared.design.by_task import TaskDesign
 from fastpath._shared.inputs.task_data import TaskData
 from fastpath._shared.losses import Loss, RowLoss
 
@@ -18,25 +17,25 @@ MAX_STEPS = 200  # Enough to double out to any score, and to bisect back.
 def unbounded_sides(loss: RowLoss, data: TaskData) -> Floats:
     """Return -1 or +1 for a task whose loss vanishes as its intercept goes that way, else 0."""
     lowest, highest = loss.mean(np.array([[-np.inf, np.inf]]))[0]
-    targets = loss.targets[0, : len(data.y)]
+    targets = loss.targets[0]
     return np.trunc(data.task_sums((targets >= highest) - 1.0 * (targets <= lowest)) / data.sizes)
 
 
 def best_intercepts(
-    loss: Loss, design: TaskDesign, scores: Floats, start: Floats, unit: float = 1.0
+    loss: Loss, data: TaskData, scores: Floats, start: Floats, unit: float = 1.0
 ) -> Floats:
     """Return the shift of each task's scores at which its gradient sums to zero.
 
     Newton's steps are taken within the bracket that the slopes have shown. Otherwise strides
     double until there is one, and bisection follows.
     """
-    shifts, stride, flat = start, unit, LEAST_CURVATURE * design.totals
+    shifts, stride, flat = start, unit, LEAST_CURVATURE * data.task_sums(loss.weights)
     low, high = np.full((2, len(start)), [[-np.inf], [np.inf]])
     with np.errstate(all="ignore"):  # A trial point may overflow.
         for _ in range(MAX_STEPS):
-            shifted = scores + design.by_entry(shifts)
-            slopes = design.task_sums(loss.gradient(shifted)[0])
-            bends = design.task_sums(loss.curvature(shifted).diagonal[0])
+            shifted = scores + data.by_entry(shifts)
+            slopes = data.task_sums(loss.gradient(shifted)[0])
+            bends = data.task_sums(loss.curvature(shifted).diagonal[0])
             steps = np.where(slopes == 0, 0.0, -slopes / np.where(bends > 0, bends, flat))
             is_last = abs(steps) <= LAST_STEP * unit + EPSILON * abs(shifts)
             if is_last.all():

@@ -104,12 +104,10 @@ def merge_pairs(
 ) -> int:
     """List the pairs between groups, with parallel ones added up. Count them.
 
-    `scratch` has a place for each pair, and two for each group.
+    `scratch` holds -1 once for each pair, and twice for each group.
     """
     n, n_groups = len(heads), (len(scratch) - len(heads)) // 2
     next_pair, first_pair, slot_of_tail = scratch[:n], scratch[n:], scratch[n + n_groups :]
-    for place in range(n, len(scratch)):
-        scratch[place] = -1
     for e in range(n):  # Chain the pairs that leave a group by their lower group.
         i, j = groups[heads[e]], groups[tails[e]]
         if i != j:

@@ -1,124 +1,136 @@
-"""The problem on one connected component of the task graph."""
+"""The problem on one connected component of the task graph, and the fit in which it is fused."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
+from fastpath._metag.anchors import Anchor, anchored_loss, anchored_rows
 from fastpath._metag.certificate import Certificate, RowDuals
-from fastpath._metag.contraction import is_worth_contracting, solve_by_contraction
+from fastpath._metag.forces import PairForces
+from fastpath._metag.fusion_threshold import lightest_forces
 from fastpath._metag.graph import TaskGraph
-from fastpath._metag.newton_step import NewtonStepper
-from fastpath._metag.pooled_fit import PooledFit
-from fastpath._metag.report import report
-from fastpath._metag.rotation import LeftOut, Rotation, needs_rotation
-from fastpath._metag.solver import FusionSolver
-from fastpath._metag.spg import SmoothedLevels, algorithm_1, algorithm_1_to_tolerance
-from fastpath._metag.task_losses import task_losses
-from fastpath._shared.arrays import Floats
-from fastpath._shared.design.by_task import TaskDesign
+from fastpath._metag.rotation import Rotation, needs_rotation
+from fastpath._metag.task_losses import Expansion, TaskLosses
+from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.design.by_task import TaskRows
+from fastpath._shared.inputs.task_data import TaskData
 from fastpath._shared.losses import RowLoss
-from fastpath._shared.solution import Solution, Stop
+from fastpath._shared.newton import MAX_HALVINGS, SUFFICIENT_DECREASE
 
-MAX_NEWTON_STEPS, MAX_SPG_STEPS = 200, 200_000
-
-
-class Start(NamedTuple):
-    """An earlier solution, and its `detail`, whose preconditioner may serve again."""
-
-    coef: Floats
-    stepper: NewtonStepper | None = None
+PRECISION = 1e-12  # Of the objective. The scores of rows with little curvature may still be off,
+LAST_STEPS = 3  # so this many steps are taken within it, each of which squares their error.
+MAX_STEPS = 300  # Nearly separable classes take dozens, and Huber's loss on few rows more.
+LEAST_FREEDOM = 0.1  # Where nearly all tasks fuse, those that do not still move this far.
+DISTANCES = np.linspace(0, 1, 64)  # Tried on a log scale: a factor of two over 19 decades.
 
 
-class Part:
-    """Tasks that `graph` connects. Starts and solutions are in the user's units."""
+class Component:
+    """Some `tasks` of `data`, with all that a search over l2 and alpha need compute only once."""
 
     def __init__(
         self,
-        design: TaskDesign,
-        loss: RowLoss,
-        ridge: float,
+        data: TaskData,
+        tasks: Ints,
         graph: TaskGraph,
-        rotate: Callable[[TaskDesign], Rotation] = Rotation,
+        loss: RowLoss,
+        centred: bool,
+        scale: Floats,
     ) -> None:
-        self._graph, self._scale = graph, design.scale
-        self._losses = task_losses(design, loss, ridge)
-        rotation = rotate(self._losses.design) if needs_rotation(self._losses) else None
-        if rotation:
-            self._losses = task_losses(rotation.design, loss, ridge)
-        self.pooled = PooledFit(self._losses, graph)
-        self._rotated: tuple[Rotation, LeftOut] | None = None
-        if rotation:
-            self._rotated = rotation, rotation.check_what_is_left_out(self.pooled.point.slopes)
+        self.tasks, self.graph, own = tasks, graph, data.keep_tasks(tasks)
+        shares = own.weights / own.by_entry(data.n_tasks * own.task_sums(own.weights))
+        # Problem (3) has no half before its squares.
+        self._loss = loss.on(own.y[None], (1 + loss.is_half_square) * shares, own.offset)
+        self._rows = self._anchored = TaskRows(own, self._loss.weights, centred, scale)
+        self.rotation: Rotation | None = None  # Like `_anchored`, the last that was needed.
 
-    def solve(
-        self,
-        strength: float,
-        start: Start | None,
-        tol: float,
-        max_iter: int | None,
-        room: float = 0.0,
-        spare: float = 0.0,
-    ) -> Solution:
-        """Keep each force `room` below its cap. A gap of `spare` will do, whatever `tol` says."""
-        pooled, proof, n_iter = self.pooled, self._pooled_proof(strength, tol, spare), 0
-        stepper = NewtonStepper(start.stepper if start else None)
-        if not proof.is_met and strength < pooled.fused_from:
-            distance, limit = pooled.distance(strength), max_iter or MAX_NEWTON_STEPS
-            point = self._losses(self._working(start.coef)) if start else None
-            if not room and is_worth_contracting(proof):
-                proof.offer_point(point or pooled.point)
-                n_iter, point = solve_by_contraction(proof, distance, limit), proof.point
-            if not proof.is_met and n_iter < limit:
-                solver = FusionSolver(proof, distance, stepper)
-                n_iter += solver.solve(proof.caps - room, pooled.point, point, limit - n_iter)
-        solution = report(proof, max(n_iter, 1), n_iter != max_iter, self._rotated, stepper)
-        if proof.is_met and 0 < solution.gap - proof.allowed < proof.gap:
-            # The user's coordinates take some of the allowed gap, so the solver must leave more.
-            start = Start(solution.coef, stepper)
-            return self.solve(strength, start, 0.1 * tol, max_iter, room, 0.1 * spare)
-        return solution
+    def terms(self, anchor: Anchor | None) -> tuple[TaskRows, RowLoss]:
+        """Return the design and the loss of these tasks."""
+        if not anchor:
+            return self._rows, self._loss
+        if (design := self._anchored) is self._rows or design.weights[-1] != anchor.weight:
+            design = self._anchored = anchored_rows(self._rows, anchor, self._loss.is_quadratic)
+        return design, anchored_loss(self._loss, design, anchor.score)
 
-    def solve_by_spg(
-        self,
-        lambdas: Floats,
-        start: Start | None,
-        smoothing: float | None,
-        tol: float,
-        max_iter: int | None,
-    ) -> Solution:
-        """With a `smoothing`, the solution's `detail` is the raw iterate of each level."""
-        components = np.zeros((len(lambdas), *self.pooled.point.coef.shape))
-        if not len(self._graph.heads):  # One task: there is no penalty to smooth.
-            solution = self.solve(lambdas[-1], start, tol, None)
-            padded = np.pad(solution.coef[None], [(0, len(lambdas) - 1), (0, 0), (0, 0)])
-            return replace(solution, detail=padded if smoothing else None)
-        if start is not None:
-            components[-1] = self._working(start.coef)
-        proof, limit = self._pooled_proof(lambdas[-1], tol, 0.0), max_iter or MAX_SPG_STEPS
-        levels = SmoothedLevels(self._losses, self._graph, lambdas, components)
-        if smoothing is not None:
-            algorithm_1(levels, smoothing, proof, tol, limit)
-        elif lambdas[-1] < self.pooled.fused_from:
-            algorithm_1_to_tolerance(levels, self.pooled.distance(0.0), proof, limit)
-        solution = report(proof, max(levels.n_steps, 1), False, self._rotated)
-        if smoothing is None:
-            return solution
-        if self._rotated:
-            components = components @ self._rotated[0].vectors
-        stop = Stop.SMOOTHED if solution.stop is Stop.OUT_OF_STEPS else solution.stop
-        return replace(solution, stop=stop, detail=components / self._scale)
 
-    def _working(self, coef: Floats) -> Floats:
-        coef = coef * self._scale
-        return coef @ self._rotated[0].vectors.T if self._rotated else coef
+class Part:
+    """A connected component, each of whose tasks has `ridge / 2 * ||w||^2`.
 
-    def _pooled_proof(self, strength: float, tol: float, spare: float) -> Certificate:
-        pooled = self.pooled
-        proof = Certificate(self._graph, strength * self._graph.weights, pooled.point, tol, spare)
-        if strength >= pooled.fused_from and self._losses.ridge:
-            proof.offer_absorbed(pooled.point, pooled.supply)
-        if strength >= pooled.fused_from and not proof.is_met:
-            proof.offer_routed(RowDuals(pooled.point), pooled.forces)
+    Attributes
+    ----------
+    pooled : the loss at the best model for all of its tasks.
+    fused_from : a strength from which that is optimal.
+    """
+
+    def __init__(self, component: Component, ridge: float, anchor: Anchor | None) -> None:
+        self.tasks, self.graph = component.tasks, (graph := component.graph)
+        design, loss = component.terms(anchor)
+        losses, rotation = TaskLosses(design, loss, ridge), None
+        if needs_rotation(losses):
+            if not (rotation := component.rotation) or rotation.given is not losses.design:
+                rotation = component.rotation = Rotation(losses.design)
+            losses = TaskLosses(rotation.design, loss, ridge)
+        self.losses, self.pooled, self._scale = losses, minimise(losses.at_zero), design.scale
+        self.rotation = rotation and rotation.checked(self.pooled.slopes)
+        # The net force that each task needs there. `load` finds forces on the pairs that have it.
+        self._supply = self.pooled.gradient.mean(axis=0) - self.pooled.gradient
+        at_rest, none = np.zeros_like(self._supply), np.zeros(len(graph.heads))
+        self._forces = PairForces(graph, graph.weights, at_rest, none, graph.weights)
+        self.fused_from = self._forces.load(self._supply, graph.weights)
+
+    @cached_property
+    def threshold(self) -> float:
+        """The least strength at which all tasks fuse, from above."""
+        if self.fused_from > 0.0:
+            found = lightest_forces(self._forces, self.fused_from, self._supply)
+            self._forces, self.fused_from = found
+        return self.fused_from
+
+    def certificate(self, strength: float, tol: float) -> Certificate:
+        """Start from the pooled fit, with its bound if it is known to be optimal."""
+        proof = Certificate(self.graph, strength * self.graph.weights, self.pooled, tol)
+        if strength >= self.fused_from and self.losses.ridge:
+            proof.offer_absorbed(self.pooled, self._supply)
+        if strength >= self.fused_from and not proof.is_met:
+            proof.offer_routed(RowDuals(self.pooled), self._forces)
         return proof
+
+    def from_user(self, coef: Floats) -> Floats:
+        """Return this part's own coefficients, given those of all tasks in the user's units."""
+        coef = coef[self.tasks] * self._scale
+        return coef @ self.rotation.vectors.T if self.rotation else coef
+
+    def distance(self, strength: float) -> float:
+        """Return roughly how far tasks lie from the pooled fit at a strength below `fused_from`.
+
+        A typical task, held by a force of size c, moves by `g_j / (a_j + c / distance)` in feature
+        j, where g_j is its gradient and a_j its curvature. So the features' units do not mislead.
+        """
+        m, size = len(self._supply), np.linalg.norm(self._supply)
+        forces = np.sqrt(np.einsum("ij,ij->j", self._supply, self._supply))
+        bends = np.maximum(self.pooled.curvature.pooled.diagonal(), np.finfo(float).tiny ** 0.25)
+        nearest = 0.5 * LEAST_FREEDOM * size / bends.max()
+        distances = nearest * (np.linalg.norm(forces / bends) / nearest) ** DISTANCES
+        hold = size * min(strength / self.fused_from, 1.0 - LEAST_FREEDOM)
+        moves = forces / (distances[:, None] * bends + hold)
+        return float(np.sqrt(m) * distances[(np.vecdot(moves, moves) > 1.0).sum() - 1])
+
+
+def minimise(point: Expansion, separately: bool = False) -> Expansion:
+    """Run Newton's method from `point`, on one model for all tasks or on one for each."""
+    losses, n_last = point.losses, 0
+    for _ in range(MAX_STEPS):
+        solve = point.curvature.solve_each if separately else point.curvature.solve_pooled
+        if not solve or point.value <= losses.negligible or n_last == LAST_STEPS:
+            break
+        gradient = point.gradient if separately else point.gradient.sum(axis=0)
+        step, rounding = -solve(gradient), PRECISION * point.value
+        if (decrement := -float(np.vdot(gradient, step))) <= PRECISION * rounding:
+            break
+        for length in (0.5**halvings for halvings in range(MAX_HALVINGS)):
+            trial = losses(point.coef + length * step)
+            if trial.value <= point.value - SUFFICIENT_DECREASE * length * decrement + rounding:
+                break
+        else:
+            break
+        point, n_last = trial, n_last + (decrement <= rounding)
+    return point

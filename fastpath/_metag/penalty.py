@@ -103,7 +103,7 @@ class FusionPenalty(Penalty):
         """
         points, graph = self._read("V", V)
         pairs = graph.weights > 0
-        if (abs(graph.group_means(points, pairs)) > BALANCED * abs(points).max(axis=0)).any():
+        if (abs(graph.fuse(points, pairs)) > BALANCED * abs(points).max(axis=0)).any():
             return np.inf
         problem, _, factor = _as_fit(points, graph, BALANCED)
         return problem.alpha_max() / factor

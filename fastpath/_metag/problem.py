@@ -1,35 +1,36 @@
 """Problem (3) on given data, to be solved at any alpha."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from itertools import repeat
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
 
-from fastpath._metag.components import Anchor, Component, Parts, check_workspace, joined, starts_of
+from fastpath._metag.anchors import Anchor
+from fastpath._metag.certificate import Certificate
+from fastpath._metag.common_score import common_score
+from fastpath._metag.curvature import is_wide
 from fastpath._metag.graph import TaskGraph
 from fastpath._metag.intercepts import best_intercepts
-from fastpath._metag.separate_fits import fit_separately
-from fastpath._metag.task_graphs import no_pairs
-from fastpath._metag.task_losses import task_losses
-from fastpath._metag.weak_pairs import without_weak_pairs
+from fastpath._metag.part import Component, Part, minimise
+from fastpath._metag.report import report
+from fastpath._metag.rotation import MUCH_WIDER
+from fastpath._metag.solver import solve_by_newton
+from fastpath._metag.spg import solve_by_spg
+from fastpath._metag.task_graphs import BYTES_PER_PAIR, no_pairs
+from fastpath._metag.task_losses import TaskLosses
 from fastpath._shared.arrays import Bools, Floats, Ints
-from fastpath._shared.design.by_task import (
-    TaskDesign,
-    TaskRows,
-    as_one_task,
-    column_moments,
-    task_scores,
-)
-from fastpath._shared.diagnosis import NEARLY_EXACT
+from fastpath._shared.checks import check_memory
+from fastpath._shared.design.by_task import TaskRows, as_one_task, column_moments, task_scores
 from fastpath._shared.inputs.task_data import TaskData
 from fastpath._shared.losses import RowLoss
 from fastpath._shared.problem import Problem
 from fastpath._shared.solution import Solution, Stop
 
-COMMON_SCORE_TOL = 1e-6  # It only judges the pooled fit, which always runs to full precision.
 HUGE = 1e100  # A strength beyond any threshold, whose square is still finite.
+FINAL = Stop.CONVERGED, Stop.OUT_OF_STEPS, Stop.NO_MINIMISER  # No second attempt would help.
 WORST_LOG_LOSS = 30.0  # What a held-out row costs whose class its task never had in training.
 
 
@@ -51,12 +52,13 @@ class FusionProblem(Problem):
     smoothing: float | None = None
     classify: bool = False  # Whether the targets are classes, which only `held_out` must know.
     present: Bools | None = None  # Marks the tasks of a solution that `data` has, if it lacks any.
+    room: float = 0.0  # How far below its cap every force stays, in a second attempt.
     _shared: dict[Any, Any] = field(default_factory=dict)  # What all options have in common.
 
     @classmethod
     def pose(cls, data: TaskData, loss: RowLoss, graph: TaskGraph, **options: Any) -> Self:
         """Give the loss its data. The options are the other fields."""
-        check_workspace(data, graph, loss.is_quadratic)
+        _check_workspace(data, graph, loss.is_quadratic)
         loss = loss.on(data.y[None], data.weights / data.weights.sum(), data.offset)
         return cls(data=data, loss=loss, graph=graph, **options)
 
@@ -86,17 +88,14 @@ class FusionProblem(Problem):
 
     @property
     def spreads(self) -> Floats:
-        spreads = self._moments[1]
+        if "spreads" not in self._shared:
+            self._shared["spreads"] = column_moments(self.data, self.fit_intercept)[1]
+        spreads = self._shared["spreads"]
         return np.where(spreads > 0, spreads, 1.0)
-
-    def smooth_terms(self) -> tuple[TaskDesign, RowLoss, float]:
-        """Return the design, the loss and the ridge of all tasks, as `TaskLosses` takes them."""
-        whole = self._component(np.arange(self.data.n_tasks), self.graph)
-        return *whole.terms(self.anchor), self.l2 / self.data.n_tasks
 
     def alpha_max(self) -> float:
         """Return the least alpha at which all connected tasks fuse, from just above."""
-        strength = max(part.pooled.threshold for _, part in self._parts)
+        strength = max(part.threshold for part in self._parts)
         # The margin keeps the product with the last factor from rounding to below the threshold.
         return float(strength / self.level_factors[-1] * (1.0 + 1e-12))
 
@@ -105,24 +104,22 @@ class FusionProblem(Problem):
         by_spg = self.solver == "spg" and alpha < np.inf
         if by_spg and alpha > HUGE:
             raise ValueError(f'alpha must be at most {HUGE} for solver="spg", got {alpha:g}.')
-        alpha = alpha if alpha < np.inf else HUGE / self.level_factors[-1]
-        coef, lambdas = self._own(start.coef) if start else None, alpha * self.level_factors
-        if not alpha and self.smoothing is None:
-            separate = fit_separately(task_losses(*self.smooth_terms()), coef, self.tol)
-            if separate:
-                return self._of_all_tasks(separate)
-        parts = self._parts if alpha else self._parts_of(no_pairs(self.data.n_tasks))
-        strength, limits = float(lambdas[-1]), (self.tol, self.max_iter)
-        solutions = [
-            part.solve_by_spg(lambdas, own, self.smoothing, *limits)
-            if by_spg
-            else part.solve(strength, own, *limits)
-            for (_, part), own in zip(parts, starts_of(parts, coef, start), strict=True)
-        ]
-        solution = joined(parts, solutions, self.tol)
-        if alpha and not by_spg and solution.stop not in (Stop.CONVERGED, Stop.OUT_OF_STEPS):
-            again = self.graph, self.scale, self._parts_of, strength
-            solution = without_weak_pairs(solution, *again, *limits)
+        lambdas = min(alpha, HUGE / self.level_factors[-1]) * self.level_factors
+        if not alpha and self.smoothing is None and (separate := self._fit_separately()):
+            return self._of_all_tasks(separate)
+        parts = (self if alpha else self._on_graph(no_pairs(self.data.n_tasks)))._parts
+        coef, details = (self._own(start.coef), start.detail) if start else (None, None)
+        if not (isinstance(details, list) and len(details) == len(parts)):
+            details = [None] * len(parts)
+        found, limits = [], (self.tol, self.max_iter)
+        for part, detail in zip(parts, details, strict=True):
+            if by_spg:
+                found.append(solve_by_spg(part, lambdas, coef, self.smoothing, *limits))
+            else:
+                found.append(solve_by_newton(part, lambdas[-1], coef, detail, *limits, self.room))
+        solution = self._judged(_joined(parts, found))
+        if solution.stop not in FINAL and not (by_spg or self.room):
+            solution = self._judged(self._second_attempt(solution, alpha))
         return self._of_all_tasks(solution)
 
     def scores(self, solution: Solution) -> Floats:
@@ -160,8 +157,9 @@ class FusionProblem(Problem):
         scores = (data.X @ coef)[data.positions]
         centre, shares = scores.mean(), data.weights / data.by_entry(data.task_sums(data.weights))
         loss = replace(self.loss, weights=shares)
-        design = TaskRows(as_one_task(data), shares, centred=False)
-        level = best_intercepts(loss, design, (scores - centre)[None], loss.null_scores())
+        level = best_intercepts(
+            loss, as_one_task(data), (scores - centre)[None], loss.null_scores()
+        )
         return coef, float(level[0] - centre)
 
     @property
@@ -169,55 +167,84 @@ class FusionProblem(Problem):
         """The mean row, and the score to which `intercept_l2` draws each task there."""
         if not (self.fit_intercept and self.intercept_l2):
             return None
+        if "mean row" not in self._shared:
+            rows = TaskRows(as_one_task(self.data), self.loss.weights, centred=True)
+            rounding = rows.transposed_times(rows.weights[None])
+            self._shared["mean row"] = np.vstack([rows.means, rounding])
         weight = self.intercept_l2 / self.data.n_tasks
-        return Anchor(self._moments[0], self._common_score[0], weight)
+        return Anchor(self._shared["mean row"], self._common_score[0], weight)
 
     @property
     def common_score_stop(self) -> Stop:
         """Why one model of all tasks has no clear optimum, if the anchor had to do without it."""
-        return self._common_score[1] if self.anchor else Stop.CONVERGED
-
-    @property
-    def _moments(self) -> tuple[Floats, Floats]:
-        return self._once("moments", lambda: column_moments(self.data, self.fit_intercept))
+        return self._common_score[1] if self.fit_intercept and self.intercept_l2 else Stop.CONVERGED
 
     @property
     def _common_score(self) -> tuple[float, Stop]:
         if self.loss.is_quadratic:  # Least squares passes through the means.
             return float(self.loss.null_scores()[0]), Stop.CONVERGED
-        return self._once(("score", self.l2), self._fit_as_one_task)
-
-    def _fit_as_one_task(self) -> tuple[float, Stop]:
-        data, task = as_one_task(self.data), np.zeros(1, dtype=np.int64)
-        one = Component(data, task, no_pairs(1), self.loss, True, self.scale)
-        fit = one.part(self.l2).solve(0.0, None, COMMON_SCORE_TOL, None)
-        is_certain = fit.objective < NEARLY_EXACT and not self.loss.is_coercive
-        if (stop := Stop.NO_MINIMISER if is_certain else fit.stop) is Stop.CONVERGED:
-            return float(fit.intercept[0] + self._moments[0] @ fit.coef[0]), stop
-        return float(self.loss.null_scores()[0]), stop
+        if (key := ("score", self.l2)) not in self._shared:
+            one = as_one_task(self.data), np.arange(1), no_pairs(1), self.loss, True, self.scale
+            self._shared[key] = common_score(Part(Component(*one), self.l2, None))
+        return self._shared[key]
 
     @cached_property
-    def _parts(self) -> Parts:
-        return self._parts_of(self.graph)
+    def _parts(self) -> list[Part]:
+        if "components" not in self._shared:
+            terms = self.loss, self.fit_intercept, self.scale
+            found = [Component(self.data, *own, *terms) for own in self.graph.parts()]
+            self._shared["components"] = found
+        shrinkage = repeat(self.l2 / self.data.n_tasks), repeat(self.anchor)
+        return list(map(Part, self._shared["components"], *shrinkage))
 
-    def _parts_of(self, graph: TaskGraph) -> Parts:
-        def split() -> list[Component]:
-            return [self._component(*own) for own in graph.parts()]
-
-        components = self._once("components", split) if graph is self.graph else split()
-        ridge, anchor = self.l2 / self.data.n_tasks, self.anchor
-        return [(component.tasks, component.part(ridge, anchor)) for component in components]
-
-    def _component(self, tasks: Ints, graph: TaskGraph) -> Component:
-        def build() -> Component:
-            return Component(self.data, tasks, graph, self.loss, self.fit_intercept, self.scale)
-
-        return self._once("whole", build) if graph is self.graph else build()
-
-    def _once(self, key: Any, compute: Callable[[], Any]) -> Any:
-        if key not in self._shared:
-            self._shared[key] = compute()
+    @property
+    def _losses(self) -> TaskLosses:
+        """The smooth part for all tasks, in their own order and unrotated."""
+        if (key := ("losses", self.l2, self.intercept_l2)) not in self._shared:
+            m, terms = self.data.n_tasks, (self.loss, self.fit_intercept, self.scale)
+            whole = Component(self.data, np.arange(m), self.graph, *terms)
+            self._shared[key] = TaskLosses(*whole.terms(self.anchor), self.l2 / m)
         return self._shared[key]
+
+    def _on_graph(self, graph: TaskGraph, **options: Any) -> Self:
+        return replace(self, graph=graph, present=None, _shared={}, **options)
+
+    def _fit_separately(self) -> Solution | None:
+        """Fit all tasks in one batch, unless some task's own curvature is too weak to certify."""
+        origin = self._losses.at_zero
+        if origin.absorption_cost(origin.coef) == np.inf:
+            return None
+        point = minimise(origin, separately=True)
+        proof = Certificate(no_pairs(len(origin.coef)), np.zeros(0), point, self.tol)
+        proof.offer_absorbed(point, origin.coef)
+        return found if (found := report(proof, 1, True)).stop is Stop.CONVERGED else None
+
+    def _second_attempt(self, first: Solution, alpha: float) -> Solution:
+        """Solve again, where rounding may be what holds the gap open.
+
+        It overloads pairs with very low caps. So every force stays the same `room` below its cap,
+        and pairs with too little are cut: fewer pairs can only lower the optimum. Each of the two
+        takes at most a quarter of the allowed gap. Half is left, also for storing the answer.
+        """
+        graph, caps = self.graph, alpha * self.level_factors[-1] * self.graph.weights
+        if not (alpha and (total_length := graph.lengths(first.coef * self.scale).sum())):
+            return first
+        room = self.tol * first.objective / (8 * total_length)
+        is_cut = caps <= 2.0 * room
+        relaxed = self._on_graph(graph.keep_pairs(~is_cut), room=room, tol=self.tol / 2)
+        second = relaxed.solve(alpha, replace(first, detail=None))
+        bound = max(first.objective - first.gap, second.objective - second.gap)
+        cut = float((caps * is_cut) @ graph.lengths(second.coef * self.scale))
+        best = min(
+            first, replace(second, objective=second.objective + cut), key=attrgetter("objective")
+        )
+        gap, n_iter = abs(best.objective - bound), first.n_iter + second.n_iter
+        return replace(best, gap=gap, n_iter=n_iter, stop=first.stop, columns=first.columns)
+
+    def _judged(self, found: Solution) -> Solution:
+        """Clear the reason for stopping if the whole gap is within `tol` after all."""
+        is_forgiven = found.stop is not Stop.CONVERGED and found.gap <= self.tol * found.objective
+        return replace(found, stop=Stop.CONVERGED, columns=()) if is_forgiven else found
 
     def _own(self, values: Floats) -> Floats:
         """Pick the values of this problem's tasks."""
@@ -234,3 +261,37 @@ class FusionProblem(Problem):
     def _scores(self, solution: Solution, entries: Ints) -> Floats:
         coef, intercept = self._own(solution.coef), self._own(solution.intercept)
         return task_scores(self.data, entries, coef, intercept)[None]
+
+
+def _joined(parts: list[Part], solutions: list[Solution]) -> Solution:
+    """Return the solution of all tasks, with the reason for stopping of the worst part."""
+    worst = max(solutions, key=lambda s: (s.stop is not Stop.CONVERGED, s.gap))
+    order = np.argsort(np.concatenate([part.tasks for part in parts]))
+    details: Any = [s.detail for s in solutions]
+    if isinstance(worst.detail, np.ndarray):  # The raw levels of SPG.
+        details = np.concatenate(details, axis=1).take(order, axis=1)
+    return replace(
+        worst,
+        coef=np.concatenate([s.coef for s in solutions])[order],
+        intercept=np.concatenate([s.intercept for s in solutions])[order],
+        objective=sum(s.objective for s in solutions),
+        gap=sum(s.gap for s in solutions),
+        n_iter=max(s.n_iter for s in solutions),
+        detail=details,
+    )
+
+
+def _check_workspace(data: TaskData, graph: TaskGraph, is_quadratic: bool) -> None:
+    """Refuse at once a problem whose matrices would not fit in memory."""
+    m, d, n = data.n_tasks, data.n_features, len(data.y)
+    if is_wide(data):
+        curvature, factors = n * d + 2 * min(d, MUCH_WIDER * n) ** 2, n * d + 2 * min(d, n) ** 2
+    else:
+        curvature, factors = (m + 2) * d * d, 2 * (m + 2) * d * d
+    # Another loss holds its curvature at zero, at the pooled fit, at the best point and here.
+    check_memory(
+        8.0 * (curvature * (1 if is_quadratic else 4) + factors + 20 * m * d)
+        + BYTES_PER_PAIR * len(graph.heads),
+        f"Fitting {m} tasks with {d} features and {len(graph.heads)} pairs",
+        "Use fewer features or a sparser task_graph",
+    )

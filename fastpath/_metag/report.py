@@ -3,8 +3,8 @@
 import numpy as np
 
 from fastpath._metag.certificate import Certificate
-from fastpath._metag.rotation import LeftOut, Rotation, neglected_gain
-from fastpath._shared.arrays import EPSILON, Floats
+from fastpath._metag.rotation import Rotation
+from fastpath._shared.arrays import EPSILON
 from fastpath._shared.design.conditioning import CHANCE, STORED_ROUNDING
 from fastpath._shared.diagnosis import Evidence, Gap, diagnose
 from fastpath._shared.solution import Solution, Stop
@@ -14,39 +14,34 @@ def report(
     proof: Certificate,
     n_iter: int,
     is_stuck: bool,
-    rotated: tuple[Rotation, LeftOut] | None = None,
+    rotation: Rotation | None = None,
     detail: object = None,
 ) -> Solution:
     """Describe the best point of `proof`. The solver `is_stuck` if more steps would not help."""
     point, losses, design = proof.point, proof.point.losses, proof.point.losses.design
     excess, rounding, unresolved = abs(proof.objective - proof.bound), point.rounding, np.arange(0)
-    if rotated:
-        rotation, left_out = rotated
-        coef, intercept = rotation.lift(point.coef, point.intercept)
-        terms = rotation.term_sizes(point.coef)
-        stretches = proof.graph.lengths(coef * rotation.scale) - proof.graph.lengths(point.coef)
+    coef, terms = point.coef / design.scale, abs(design.centres * point.coef)
+    intercept = point.shifts - np.vecdot(design.means, coef)
+    if rotation:
+        coef, intercept, terms = rotation.lift(coef, intercept)
+        lengths = proof.graph.lengths(coef * rotation.given.scale)
+        rounding += abs(float(proof.caps @ (lengths - proof.graph.lengths(point.coef))))
         # Another of the equivalent ways to use dependent columns rounds differently.
-        blur = STORED_ROUNDING * terms @ left_out.rounded
-        rounding += abs(float(proof.caps @ stretches))
-        rounding += CHANCE * float(np.sqrt(design.task_sums(point.slopes[0] ** 2) @ blur**2))
-    else:
-        coef, intercept = point.coef / design.scale, point.intercept
-        terms = abs(design.centres * point.coef)
+        blur = STORED_ROUNDING * terms @ rotation.rounded
+        rounding += CHANCE * float(np.sqrt(design.data.task_sums(point.slopes[0] ** 2) @ blur**2))
+        if (neglected := rotation.neglected_gain(point)) > rounding:
+            excess, unresolved = excess + neglected, np.flatnonzero(rotation.doubted)
     # Rounding the coefficients and intercepts to float64 moves each task's scores by this much.
     errors = EPSILON * terms.sum(axis=1)
-    rounding += 0.5 * float(point.task_bends @ errors**2)
-    # An anchor row is a rounded mean, and unlike the intercept's its slope does not vanish.
-    if len(design.weights) > len(design.data.y):
-        rounding += float(abs(point.anchor_slopes) @ errors)
-    if rotated and (neglected := neglected_gain(left_out.doubts, point)) > rounding:
-        excess, unresolved = excess + neglected, np.flatnonzero(left_out.doubted)
+    rounding += 0.5 * float(design.data.task_sums(point.bends) @ errors**2)
+    # An anchor is a rounded mean, and its slopes do not vanish. Its own loss bounds them.
+    if design.anchor.any():
+        rounding += float(np.sqrt(2 * design.weights[-1] * point.value * errors @ errors))
 
     def evidence() -> Evidence:
-        spreads: Floats = (
-            rotation.spreads if rotated else np.linalg.norm(losses.column_sizes, None, 0)
-        )
+        spreads = rotation.spreads if rotation else np.linalg.norm(losses.column_sizes, axis=0)
         facts = losses.loss, point.scores, terms.max(axis=0), spreads
-        return Evidence(*facts, is_stuck, losses.ridge > 0, unresolved)
+        return Evidence(*facts, is_stuck, proof.is_held, unresolved)
 
     gap = Gap(proof.objective, excess, rounding, losses.negligible)
     stop, columns = diagnose(gap, proof.allowed, evidence)
@@ -56,7 +51,7 @@ def report(
         intercept=intercept,
         objective=0.0 if is_exact else gap.objective,
         gap=0.0 if is_exact else gap.width,
-        n_iter=n_iter,
+        n_iter=max(n_iter, 1),
         stop=stop,
         columns=columns,
         detail=detail,

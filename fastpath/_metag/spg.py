@@ -1,19 +1,54 @@
 """`solver="spg"`: Algorithms 1 and 2 of Han and Zhang, with their two misprints corrected."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from fastpath._metag.certificate import Certificate
+from fastpath._metag.curvature import curvature_of
 from fastpath._metag.forces import FUSED_WITHIN_RADII, PairForces
 from fastpath._metag.graph import TaskGraph
+from fastpath._metag.part import Part
+from fastpath._metag.report import report
 from fastpath._metag.task_losses import TaskLosses
 from fastpath._shared.arrays import Floats
+from fastpath._shared.solution import Solution, Stop
 
+MAX_STEPS = 200_000
 # A level is solved only roughly, because the other levels will move before its next turn.
 STEPS_PER_LEVEL, GRADIENT_REDUCTION = 2000, 0.1
 FIRST_RADIUS = 0.1  # Of the smoothing, as a share of the distance between tasks.
 MU_REDUCTION = 0.3  # Gentle, because the steps needed grow as mu falls.
+
+
+def solve_by_spg(
+    part: Part,
+    lambdas: Floats,
+    coef: Floats | None,
+    smoothing: float | None,
+    tol: float,
+    max_iter: int | None,
+) -> Solution:
+    """With a `smoothing`, the solution's `detail` is the raw iterate of each level."""
+    proof, n_steps = part.certificate(lambdas[-1], tol), 0
+    components = np.zeros((len(lambdas), *part.pooled.coef.shape))
+    if not len(part.graph.heads):  # One task: there is no penalty to smooth.
+        components[0] = part.pooled.coef
+    else:
+        components[-1] = 0.0 if coef is None else part.from_user(coef)
+        levels = SmoothedLevels(part.losses, part.graph, lambdas, components)
+        if smoothing is not None:
+            algorithm_1(levels, smoothing, proof, tol, max_iter or MAX_STEPS)
+        elif lambdas[-1] < part.fused_from:
+            algorithm_1_to_tolerance(levels, part.distance(0.0), proof, max_iter or MAX_STEPS)
+        n_steps = levels.n_steps
+    solution = report(proof, n_steps, not n_steps, part.rotation)
+    if smoothing is None:
+        return solution
+    stop = Stop.SMOOTHED if solution.stop is Stop.OUT_OF_STEPS else solution.stop
+    raw = components @ part.rotation.to_user if part.rotation else components
+    return replace(solution, stop=stop, detail=raw / part.losses.design.scale)
 
 
 def algorithm_2(
@@ -41,8 +76,9 @@ class SmoothedLevels:
         self, loss: TaskLosses, graph: TaskGraph, lambdas: Floats, components: Floats
     ) -> None:
         self.loss, self.graph, self.lambdas, self.components = loss, graph, lambdas, components
-        self.n_steps, self._loss_lipschitz = 0, loss.largest_curvature()
-        if np.isinf(self._loss_lipschitz):
+        gram = curvature_of(loss.design, 0.0).largest_eigenvalue()
+        self.n_steps, self._loss_lipschitz = 0, loss.loss.curvature_bound * gram + loss.ridge
+        if np.isinf(loss.loss.curvature_bound):
             raise ValueError('solver="spg" needs a loss of bounded curvature: use solver="auto".')
         # The squared norm of C in equation (6), over lambda^2: exact for all pairs, else a bound.
         degrees = graph.degrees(graph.weights**2)
@@ -119,11 +155,11 @@ def algorithm_1_to_tolerance(
         forces = levels.forces(-1, levels.components[-1], mu)
         certificate.offer_forces(point, forces)
         fused = forces.lengths * forces.caps <= FUSED_WITHIN_RADII * mu
-        coef = graph.group_means(point.coef, fused)
+        coef = graph.fuse(point.coef, fused)
         certificate.offer_point(loss(coef))
 
         balanced = point.value + float(np.vdot(forces.net_forces, point.coef - point.coef[0]))
-        if abs(balanced - certificate.bound) < 0.5 * certificate.gap:
+        if abs(balanced - certificate.bound) < 0.5 * certificate.gap.width:
             mu *= MU_REDUCTION
         # Sweeps pass variation down to the cheapest level only a little at a time.
         merged = np.zeros_like(levels.components)

@@ -10,11 +10,10 @@ from typing import cast
 
 import numpy as np
 
-from fastpath._metag.anchors import AnchoredRows
-from fastpath._metag.curvature import GramCurvature, TaskCurvature, curvature_of, is_wide
+from fastpath._metag.curvature import TaskCurvature, curvature_of, is_wide
 from fastpath._metag.intercepts import best_intercepts, certain_intercepts, unbounded_sides
 from fastpath._shared.arrays import EPSILON, Floats
-from fastpath._shared.design.by_task import TaskDesign
+from fastpath._shared.design.by_task import TaskRows
 from fastpath._shared.losses import RowLoss
 
 # A fit counts as exact below this share of the loss at W = 0: its residuals are then too small
@@ -26,34 +25,60 @@ DAMPING = 0.01
 
 
 class TaskLosses:
-    """Any loss of one score for each entry of `design`, whose weights it has."""
+    """Any loss of one score for each entry of `design`, whose weights it has.
 
-    def __init__(self, design: TaskDesign, loss: RowLoss, ridge: float) -> None:
-        self.design, self.loss, self.ridge = design, loss, ridge
-        self.sides = unbounded_sides(loss, design.data) * design.centred
-        self._shifts = np.full(design.data.n_tasks, loss.null_scores()[0] * design.centred)
+    A quadratic one has its targets centred, which finds the intercepts. Its curvature is fixed, so
+    that Gram matrices can stand in for the rows.
+    """
+
+    def __init__(self, design: TaskRows, loss: RowLoss, ridge: float) -> None:
+        data, self.ridge = design.data, ridge
+        self._shifts, self._sides = np.zeros((2, data.n_tasks))  # The next search starts here.
         self._unit = 1.0  # Of the scores. Without a link they have the units of the slopes.
-        if loss.is_half_square:
-            slopes = loss.gradient(design.by_entry(self._shifts)[None])
-            self._unit = float(abs(slopes).sum() / loss.weights.sum()) or 1.0
-        if self.sides.any():  # The infimum of such a task's loss is zero at any coefficients.
-            self.loss = replace(loss, weights=loss.weights * design.by_entry(self.sides == 0))
-            self.design = design.reweighted(self.loss.weights)
+        self._seeks_shifts = design.centred and not loss.is_quadratic
+        self.has_grams = loss.is_quadratic and not is_wide(data)
+        if self._seeks_shifts:
+            self._shifts, self._sides = (
+                self._shifts + loss.null_scores(),
+                unbounded_sides(loss, data),
+            )
+            if loss.is_half_square:
+                slopes = loss.gradient(data.by_entry(self._shifts)[None])
+                self._unit = float(abs(slopes).sum() / loss.weights.sum()) or 1.0
+            if self._sides.any():  # The infimum of such a task's loss is zero at any coefficients.
+                loss = replace(loss, weights=loss.weights * data.by_entry(self._sides == 0))
+                design = design.reweighted(loss.weights)
+        elif design.centred:
+            targets = loss.targets - loss.shifted(np.zeros(1))
+            firsts = targets[0, data.bounds[:-1]]
+            targets -= data.by_entry(firsts)
+            means = design.task_means(loss.weights * targets[0])
+            loss, self._shifts = (
+                loss.on(targets - data.by_entry(means), loss.weights),
+                firsts + means,
+            )
+        self.design, self.loss = design, loss
 
     def __call__(self, coef: Floats) -> "Expansion":
-        return Expansion(self, coef)
-
-    def scores(self, coef: Floats) -> tuple[Floats, Floats]:
-        """Return the scores, and the best shift of each task's, which they include."""
-        design, scores = self.design, self.design.times(coef)
-        if not design.centred:
-            return scores, self._shifts
-        shifts = best_intercepts(self.loss, design, scores, self._shifts, self._unit)
-        if self.sides.any():
-            certain = certain_intercepts(self.sides, design.data, self.loss.shifted(scores))
-            shifts = np.where(self.sides == 0, shifts, certain)
-        self._shifts = shifts  # The next search starts here.
-        return scores + design.by_entry(shifts), shifts
+        point, design = Expansion(self, coef, self._shifts), self.design
+        if self.has_grams and coef.any():
+            origin = self.at_zero
+            gradient = origin.curvature.times(coef) + origin.gradient
+            value = origin.value + 0.5 * float(np.vdot(coef, gradient + origin.gradient))
+            terms = origin.value + float(np.square(self.column_sizes * coef).sum())
+            if value > LEAST_UNCANCELLED * terms:
+                point.value, point.gradient, point.rounding = value, gradient, EPSILON * terms
+                return point
+        scores = design.times(coef) if coef.any() else np.zeros(self.loss.targets.shape)
+        if self._seeks_shifts:
+            shifts = best_intercepts(self.loss, design.data, scores, self._shifts, self._unit)
+            if self._sides.any():
+                certain = certain_intercepts(self._sides, design.data, self.loss.shifted(scores))
+                shifts = np.where(self._sides == 0, shifts, certain)
+            point.shifts = self._shifts = shifts
+            scores += design.data.by_entry(shifts)
+        point.scores, point.value = scores, self.loss.value(scores) + self.ridge_term(coef)
+        return point
 
     @cached_property
     def at_zero(self) -> "Expansion":
@@ -72,80 +97,32 @@ class TaskLosses:
     @cached_property
     def column_sizes(self) -> Floats:
         """The weighted norm of each centred column in each task."""
-        return np.sqrt(self.design.column_squares())
+        if not self.has_grams:
+            return np.sqrt(self.design.column_squares())
+        squares = np.einsum("ijj->ij", self.design.grams)
+        return np.sqrt(np.broadcast_to(squares, self.design.centres.shape))
 
     def residual_sizes(self, slopes: Floats) -> Floats:
         """Return the weighted norm of each task's `slopes / weights`."""
-        weights = self.loss.weights
-        return np.sqrt(self.design.task_sums(slopes[0] ** 2 / np.where(weights > 0, weights, 1.0)))
-
-    def largest_curvature(self) -> float:
-        """Return a bound on the Hessian's eigenvalues at any point, which may be infinite."""
-        gram = curvature_of(self.design, 0.0).largest_eigenvalue()
-        return self.loss.curvature_bound * gram + self.ridge
+        weights = np.where(self.loss.weights > 0, self.loss.weights, 1.0)
+        return np.sqrt(self.design.data.task_sums(slopes[0] ** 2 / weights))
 
     def ridge_term(self, coef: Floats) -> float:
         return 0.5 * self.ridge * float(np.vdot(coef, coef)) if self.ridge else 0.0
 
 
-class QuadraticTaskLosses(TaskLosses):
-    """The shortcut for a quadratic loss: centring finds the intercepts, and curvature is fixed."""
-
-    def __init__(self, design: TaskDesign, loss: RowLoss, ridge: float) -> None:
-        self.design, self.ridge, self.means = design, ridge, np.zeros(design.data.n_tasks)
-        targets = loss.targets - loss.shifted(np.zeros(1))
-        if design.centred:
-            firsts = targets[0, design.data.bounds[:-1]]
-            targets = targets - design.by_entry(firsts)
-            shifts = design.task_means(loss.weights * targets[0])
-            targets, self.means = targets - design.by_entry(shifts), firsts + shifts
-        self.loss = loss.on(targets, loss.weights)
-
-    def __call__(self, coef: Floats) -> "Expansion":
-        return _QuadraticExpansion(self, coef)
-
-    def scores(self, coef: Floats) -> tuple[Floats, Floats]:
-        return self.design.times(coef), self.means
-
-    @cached_property
-    def column_sizes(self) -> Floats:
-        if is_wide(self.design.data):
-            return super().column_sizes
-        squares = np.einsum("ijj->ij", self.design.grams)
-        return np.sqrt(np.broadcast_to(squares, self.design.centres.shape))
-
-    @cached_property
-    def curvature(self) -> TaskCurvature:
-        return curvature_of(self.design, self.ridge)
-
-
-def task_losses(design: TaskDesign, loss: RowLoss, ridge: float) -> TaskLosses:
-    """Return the smooth part in the form that suits the loss."""
-    kind = QuadraticTaskLosses if loss.is_quadratic else TaskLosses
-    return kind(design, loss, ridge)
-
-
 class Expansion:
-    """The smooth part near `coef`, computed from the rows."""
+    """The smooth part near `coef`. `shifts` are the tasks' scores at their centres."""
 
-    def __init__(self, losses: TaskLosses, coef: Floats) -> None:
-        self.losses, self.coef = losses, coef
+    value: float
+
+    def __init__(self, losses: TaskLosses, coef: Floats, shifts: Floats) -> None:
+        self.losses, self.coef, self.shifts = losses, coef, shifts
 
     @cached_property
-    def _scores(self) -> tuple[Floats, Floats]:
-        return self.losses.scores(self.coef)
-
-    @property
     def scores(self) -> Floats:
-        return self._scores[0]
-
-    @property
-    def intercept(self) -> Floats:
-        return self._scores[1] - self.losses.design.at_centres(self.coef)
-
-    @cached_property
-    def value(self) -> float:
-        return self.losses.loss.value(self.scores) + self.losses.ridge_term(self.coef)
+        """Computed here only if Gram matrices gave the value."""
+        return self.losses.design.times(self.coef)
 
     @cached_property
     def slopes(self) -> Floats:
@@ -160,94 +137,43 @@ class Expansion:
     def rounding(self) -> float:
         """How far the rounding of the scores may move `value`."""
         terms = np.linalg.norm(self.losses.column_sizes * self.coef, axis=1)
-        products = float(self.losses.residual_sizes(self.slopes) @ terms)
-        return EPSILON * (
-            self.value + products + float(np.vdot(abs(self.slopes), abs(self.scores)))
-        )
-
-    @property
-    def bends(self) -> Floats:
-        """The curvature in each score."""
-        return self.losses.loss.curvature(self.scores).diagonal[0]
-
-    @property
-    def task_bends(self) -> Floats:
-        """The curvature in each task's intercept."""
-        return self.losses.design.task_sums(self.bends)
-
-    @property
-    def anchor_slopes(self) -> Floats:
-        return self.slopes[0, len(self.losses.design.data.y) :]
+        products = self.losses.residual_sizes(self.slopes) @ terms
+        return EPSILON * float(self.value + products + np.vdot(abs(self.slopes), abs(self.scores)))
 
     @cached_property
-    def tangent(self) -> TaskDesign:
-        """The rows under their curvatures. One on a straight stretch of its loss is given a little.
+    def bends(self) -> Floats:
+        """The curvature in each score."""
+        loss = self.losses.loss
+        return loss.weights if loss.is_quadratic else loss.curvature(self.scores).diagonal[0]
 
-        That is `DAMPING` times the curvature of the parabola that touches it and has minimum 0.
-        """
-        losses, bends = self.losses, self.bends
-        if not bends.all() and (is_straight := (bends == 0) & (self.slopes[0] != 0)).any():
-            heights = 2.0 * losses.loss.weights * losses.loss.row_losses(self.scores)
-            added = DAMPING * self.slopes[0] ** 2
-            bends = np.divide(added, heights, bends.copy(), where=is_straight & (heights > 0))
-        return losses.design.reweighted(bends)
+    @property
+    def parabolas(self) -> Floats:
+        """The curvature of the parabola that touches each entry's loss and has the minimum 0."""
+        heights = 2.0 * self.losses.loss.weights * self.losses.loss.row_losses(self.scores)
+        return self.slopes[0] ** 2 / np.where(heights > 0, heights, np.inf)
+
+    @cached_property
+    def tangent(self) -> TaskRows:
+        """The rows under their curvatures. One on a straight stretch of its loss gets a little."""
+        design, bends = self.losses.design, self.bends
+        if not bends.all():
+            bends = np.where(bends > 0, bends, DAMPING * self.parabolas)
+        return design if self.losses.loss.is_quadratic else design.reweighted(bends)
 
     @cached_property
     def curvature(self) -> TaskCurvature:
+        if self.losses.loss.is_quadratic and self is not self.losses.at_zero:
+            return self.losses.at_zero.curvature
         return curvature_of(self.tangent, self.losses.ridge)
 
     def absorption_cost(self, forces: Floats, enough: float = 0.0) -> float:
         """Bound how far `value(W) + <forces - gradient, W>` can fall below its value at `coef`.
 
-        No work is spent on lowering a bound that is within `enough`.
+        Only curvature that holds everywhere counts. No work is spent on lowering a bound that is
+        within `enough`.
         """
-        ridge = self.losses.ridge  # The only curvature that holds everywhere.
-        return float(np.vdot(forces, forces)) / (2 * ridge) if ridge else np.inf
-
-
-class _QuadraticExpansion(Expansion):
-    losses: QuadraticTaskLosses
-
-    def __init__(self, losses: QuadraticTaskLosses, coef: Floats) -> None:
-        super().__init__(losses, coef)
-        if not coef.any():
-            self._scores = np.zeros_like(losses.loss.targets), losses.means
-        elif not is_wide(losses.design.data):
-            origin, curvature = losses.at_zero, losses.curvature
-            gradient = curvature.times(coef) + origin.gradient
-            value = origin.value + 0.5 * float(np.vdot(coef, gradient + origin.gradient))
-            terms = origin.value + float(np.square(losses.column_sizes * coef).sum())
-            if value > LEAST_UNCANCELLED * terms:
-                self.value, self.gradient, self.rounding = value, gradient, EPSILON * terms
-
-    @property
-    def intercept(self) -> Floats:
-        return self.losses.means - self.losses.design.at_centres(self.coef)
-
-    @property
-    def bends(self) -> Floats:
-        return self.losses.loss.weights
-
-    @property
-    def task_bends(self) -> Floats:
-        return self.losses.design.totals
-
-    @cached_property
-    def tangent(self) -> TaskDesign:
-        return self.losses.design
-
-    @cached_property
-    def curvature(self) -> TaskCurvature:
-        return self.losses.curvature
-
-    @property
-    def anchor_slopes(self) -> Floats:
-        loss, design, n = self.losses.loss, self.losses.design, len(self.losses.design.data.y)
-        scores = cast(AnchoredRows, design).anchor_scores(self.coef)
-        return loss.weights[n:] * (scores - loss.targets[0, n:])
-
-    def absorption_cost(self, forces: Floats, enough: float = 0.0) -> float:
-        cost, curvature = super().absorption_cost(forces), self.curvature
-        if cost > enough and isinstance(curvature, GramCurvature) and curvature.solve_each:
-            return 0.5 * float(np.vdot(forces, curvature.solve_each(forces)))
+        ridge = self.losses.ridge
+        cost = float(np.vdot(forces, forces)) / (2 * ridge) if ridge else np.inf
+        if cost > enough and self.losses.has_grams and (solve := self.curvature.solve_each):
+            return 0.5 * float(np.vdot(forces, solve(forces)))
         return cost

@@ -187,13 +187,12 @@ def test_the_common_model_is_typical_though_its_scores_saturate():
     assert chances.mean() == pytest.approx(y.mean(), abs=1e-6)
 
 
-def test_the_gap_covers_the_rounding_of_the_mean_row():
+def test_the_mean_row_keeps_the_difference_of_two_times():
     sizes = {"n_tasks": 4, "n_features": 6, "rows": (1, 12), "x_scale": 1e4, "y_scale": 1e8}
     options = {"weighted": True, "strength": 0.001, "task_graph": "weighted", "intercept_l2": 1.0}
     case = MeTaG(seed=8, units="pair", n_levels=1, plain_alpha=True, **sizes, **options).build()
     model = case.solve()
-    error = abs(model.objective_ - verify(model, **case.data).objective)
-    assert 1e-9 * model.objective_ < error <= model.dual_gap_
+    assert model.objective_ == pytest.approx(verify(model, **case.data).objective, rel=1e-9)
 
 
 def test_spg_reaches_the_same_shrunk_intercepts():

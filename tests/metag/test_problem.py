@@ -67,7 +67,7 @@ def test_the_objective_is_that_of_the_solution(loss):
     W, losses = solution.coef, problem.loss.row_losses(problem.scores(solution))
     means = data.task_sums(data.weights * losses) / data.task_sums(data.weights)
     own = (2 if loss.name in ("squared", "huber") else 1) * means + 0.05 * (W**2).sum(axis=1)
-    own += 0.15 * (W @ row + solution.intercept - score) ** 2
+    own += 0.15 * (W @ row[0] + solution.intercept - score) ** 2
     penalty = np.linalg.norm(W[:, None] - W, axis=2).sum() / 2
     assert solution.objective == pytest.approx(own.mean() + 0.005 * penalty, rel=1e-12)
 

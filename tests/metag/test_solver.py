@@ -71,8 +71,7 @@ def test_a_complete_graph_is_swept_alike_by_pairs_and_by_tails(monkeypatch):
     expected = (np.eye(13)[links.heads] - np.eye(13)[links.tails]).T @ forces
     for few in (0, 3):
         monkeypatch.setattr(graph, "FEW_FEATURES", few)
-        links.add_hessian_product(conductance, softening, points, step, found := np.zeros((13, 3)))
-        assert_allclose(found, expected)
+        assert_allclose(links.hessian_product(conductance, softening, points, step), expected)
         assert_allclose(links.dots(points, step), np.vecdot(x, s))
 
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastpath._metag.joint.linear_system import LinearSystem, Solver
+from fastpath._metag.joint.linear_system import Solver, StepSystem
 from fastpath._metag.joint.penalties import Penalties, feature_sizes
 from fastpath._pathcoding.flow.prox import WarmProx
 from fastpath._shared.arrays import Bools, Floats, Ints
-from fastpath._shared.design.by_task import TaskDesign
+from fastpath._shared.design.by_task import TaskRows
 from fastpath._shared.jit import vector_kernel
 
 RELAXATION = 1.7  # Any value below 2 converges, and 1.5 to 1.8 is usual.
@@ -54,9 +54,9 @@ class ADMM:
         self._set_parameters(start.rho, start.tau)
         self.psi = np.inf  # The cost of a flow that covers Z.
 
-    def set_curvature(self, design: TaskDesign) -> None:
+    def set_curvature(self, design: TaskRows) -> None:
         """Take the loss to have the Gram matrices of `design`."""
-        self._design, self._system = design, LinearSystem(design, self._penalties.graph)
+        self._design, self._system = design, StepSystem(design, self._penalties.graph)
         self._solve: Solver | None = None
 
     @property
@@ -76,7 +76,7 @@ class ADMM:
 
     def iterate(self) -> Iterate:
         """Return the state, with the tasks of each fused group made equal. That raises no s_j."""
-        coef = self._penalties.graph.group_means(self._copy, self.fused) / self._units
+        coef = self._penalties.graph.fuse(self._copy, self.fused) / self._units
         duals = self._duals * self._units - self._ridge * coef, self._pair_duals * self._units
         setting = self._penalties.columns, self._penalties.feature_alpha, self._penalties.caps
         return Iterate(*setting, coef, *duals, self._rho, self._tau)
@@ -134,7 +134,7 @@ class ADMM:
         if not np.array_equal(weights := self._units**2 + self._ridge / rho, self._weights):
             self._weights, self._prox = weights, WarmProx(self._penalties.network, weights)
         forces = tau[:, None] * self._pair_copies - self._pair_duals
-        self._from_pairs = self._penalties.net_forces(forces)
+        self._from_pairs = self._penalties.graph.net_of(forces)
 
 
 def _towards(rho: Any, dual: Any, copy: Any, dual_change: Any, copy_change: Any) -> Floats:

@@ -7,35 +7,18 @@ part plus that function is a lower bound. Both conditions are checked here, on a
 
 import numpy as np
 
-from fastpath._metag.certificate import SUM_ROUNDING
+from fastpath._metag.certificate import SUM_ROUNDING, Certificate
 from fastpath._metag.joint.penalties import Multipliers, Penalties, feature_gains
 from fastpath._metag.task_losses import Expansion
 from fastpath._shared.arrays import Floats
-from fastpath._shared.diagnosis import Gap
 
 
-class Certificate:
-    """The best point and the best lower bound offered so far."""
+class JointCertificate(Certificate):
+    """Its bounds come from a split of the gradient between the pairs and the features."""
 
-    def __init__(self, penalties: Penalties, origin: Expansion) -> None:
-        self._penalties, self.point, self.objective, self.bound = (
-            penalties,
-            origin,
-            origin.value,
-            0.0,
-        )
-
-    @property
-    def gap(self) -> Gap:
-        excess, losses = self.objective - self.bound, self.point.losses
-        return Gap(self.objective, excess, self.point.rounding, losses.negligible)
-
-    def offer_point(self, point: Expansion, psi: float) -> None:
-        """Keep `point` if it is better. `psi` is the cost of any flow that covers it."""
-        penalties = self._penalties
-        fusion = float(penalties.caps @ penalties.graph.lengths(point.coef))
-        if (objective := point.value + fusion + penalties.feature_alpha * psi) < self.objective:
-            self.point, self.objective = point, objective
+    def __init__(self, penalties: Penalties, origin: Expansion, tol: float) -> None:
+        super().__init__(penalties.graph, penalties.caps, origin, tol)
+        self._penalties, self.is_held = penalties, True
 
     def offer_scaled(
         self, point: Expansion, slopes: Floats, gradient: Floats, split: Multipliers
@@ -52,10 +35,10 @@ class Certificate:
         loss_gap = losses.loss.fenchel_gap(point.scores, kept * slopes)
         ridge_gap = losses.ridge_term((1.0 - kept) * point.coef)
         work = -kept * float(np.vdot(gradient, point.coef) + np.vdot(noise, abs(point.coef)))
-        self._raise_to(point.value - loss_gap - ridge_gap + work)
+        self.offer_bound(point.value - loss_gap - ridge_gap + work)
         return gains
 
-    def offer_absorbed(self, point: Expansion, split: Multipliers, feature_duals: Floats) -> None:
+    def offer_to_ridge(self, point: Expansion, split: Multipliers, feature_duals: Floats) -> None:
         """Put `feature_duals` on the split's own columns, and let the ridge absorb the imbalance.
 
         That costs its square, whereas scaling costs in proportion to it.
@@ -66,15 +49,9 @@ class Certificate:
         duals -= (point.gradient + split.features) / self._pair_load(split)
         imbalance = point.gradient + duals
         cost = float(np.vdot(imbalance, imbalance)) / (2.0 * point.losses.ridge)
-        self._raise_to(point.value + float(np.vdot(duals, point.coef)) - cost)
+        self.offer_bound(point.value + float(np.vdot(duals, point.coef)) - cost)
 
     def _pair_load(self, split: Multipliers) -> float:
         """The flow that a split adds takes no pair further beyond its cap."""
-        return np.max(
-            np.sqrt(np.vecdot(split.on_columns, split.on_columns)) / self._penalties.caps,
-            initial=1.0,
-        )
-
-    def _raise_to(self, bound: float) -> None:
-        if bound > self.bound:  # Never true of NaN.
-            self.bound = bound
+        sizes = np.sqrt(np.vecdot(split.on_columns, split.on_columns))
+        return np.max(sizes / self.caps, initial=1.0)

@@ -8,27 +8,25 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from fastpath._metag.cholesky import gram_of_rows, semidefinite_solver
-from fastpath._metag.conjugate_gradients import conjugate_gradients
 from fastpath._metag.curvature import curvature_of
 from fastpath._metag.graph import TaskGraph
+from fastpath._metag.linear_system import LinearSystem
 from fastpath._shared.arrays import Floats
-from fastpath._shared.design.by_task import TaskDesign
+from fastpath._shared.design.by_task import TaskRows
 
 FEW_ENTRIES = 3  # To a feature: up to this, their Gram matrix costs less than the tasks' own.
 LEAST_RIDGE = 1e-9  # Over a row's square. Woodbury's formula loses as many digits.
 STEP_ACCURACY = 0.03  # Of a correction to the last solution. The next step corrects the rest.
-NEGLIGIBLE = 1e-6  # A pair with this share of the ridge changes no step that matters.
 
 Solver = Callable[[Floats, Floats], Floats]  # From the right side and a guess to the solution.
 
 
-class LinearSystem:
+class StepSystem:
     """The systems of one design and one graph."""
 
-    def __init__(self, design: TaskDesign, graph: TaskGraph) -> None:
+    def __init__(self, design: TaskRows, graph: TaskGraph) -> None:
         self._design, self._graph = design, graph
 
     def solver(self, ridge: float, conductance: Floats) -> Solver:
@@ -37,14 +35,11 @@ class LinearSystem:
         if is_wide and ridge > LEAST_RIDGE * self._entries[1].diagonal().max():
             return self._by_woodbury(ridge, conductance)
         graph, curvature = self._graph, curvature_of(self._design, ridge)
-        precondition = curvature.preconditioner(*_connected(graph, conductance, NEGLIGIBLE * ridge))
-
-        def multiply(coef: Floats) -> Floats:
-            return curvature.times(coef) + graph.net_forces(conductance, coef)
+        system = LinearSystem(curvature, graph, conductance)
 
         def solve(right_side: Floats, guess: Floats) -> Floats:
-            residual = right_side - multiply(guess)
-            return guess + conjugate_gradients(multiply, precondition, residual, STEP_ACCURACY)[0]
+            residual = right_side - curvature.times(guess) - graph.net_forces(conductance, guess)
+            return guess + system.solve(residual, STEP_ACCURACY)
 
         return solve
 
@@ -60,8 +55,7 @@ class LinearSystem:
         coupling = np.linalg.inv(self._graph.net_forces(conductance, identity) + ridge * identity)
         sizes = [len(block) for block in blocks]
         inner = products * coupling.repeat(sizes, axis=0).repeat(sizes, axis=1)
-        inner.flat[:: len(inner) + 1] += 1.0
-        solve_inner, ends = semidefinite_solver(inner), np.cumsum(sizes).tolist()
+        solve_inner, ends = semidefinite_solver(inner, 1.0), np.cumsum(sizes).tolist()
 
         def solve(right_side: Floats, guess: Floats) -> Floats:
             first, back = coupling @ right_side, np.empty(right_side.shape)
@@ -71,12 +65,3 @@ class LinearSystem:
             return first - coupling @ back
 
         return solve
-
-
-def _connected(graph: TaskGraph, conductance: Floats, added: float) -> tuple[TaskGraph, Floats]:
-    """Add a weak chain through all tasks, since the preconditioner needs a connected graph."""
-    m = graph.n_tasks
-    matrix = sparse.csr_array((conductance, (graph.heads, graph.tails)), (m, m))
-    pairs = (matrix + added * sparse.eye_array(m, k=1)).tocoo()
-    heads, tails = (ends.astype(np.int64) for ends in pairs.coords)
-    return TaskGraph(m, heads, tails, pairs.data), pairs.data

@@ -29,9 +29,7 @@ class LossModel:
         centre, loss = self.centre, self.centre.losses.loss
         if loss.is_quadratic:
             return centre.bends
-        heights = 2.0 * loss.weights * loss.row_losses(centre.scores)
-        parabolas = centre.slopes[0] ** 2 / np.where(heights > 0, heights, np.inf)
-        return np.maximum(centre.bends, self._damping * parabolas)
+        return np.maximum(centre.bends, self._damping * centre.parabolas)
 
     def on_columns(self, columns: Ints) -> tuple[Floats, Floats]:
         """Return the centre, and the gradient there without the ridge term's."""
@@ -54,8 +52,8 @@ class LossModel:
         centre, design = self.centre, point.losses.design
         moves = (point.scores - centre.scores)[0]
         if design.centred:  # The model's intercepts take up each task's mean move.
-            totals = design.task_sums(bends)
-            means = design.task_sums(bends * moves) / np.where(totals > 0, totals, 1.0)
-            moves -= design.by_entry(means)
+            totals = design.data.task_sums(bends)
+            means = design.data.task_sums(bends * moves) / np.where(totals > 0, totals, 1.0)
+            moves -= design.data.by_entry(means)
         excess = point.losses.loss.fenchel_gap(point.scores, centre.slopes)
         return excess <= TRUSTED * float(bends @ moves**2) / length + ROUNDINGS * centre.rounding

@@ -1,17 +1,17 @@
 """The joint model's two penalties, and how their multipliers share the loss's gradient."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csc_array, diags_array
-from scipy.sparse.linalg import splu
 
-from fastpath._metag.graph import TaskGraph, label_connected
+from fastpath._metag.graph import TaskGraph
+from fastpath._metag.linear_system import solve_laplacian
 from fastpath._pathcoding.flow.longest_paths import dual_norm
 from fastpath._pathcoding.flow.network import Network, subnetwork
 from fastpath._shared.arrays import Bools, Floats, Ints
+
+FLOW_ACCURACY = 1e-12  # Any flow gives a true gap, but alpha_max rests on an exact one.
 
 
 def feature_sizes(coef: Floats) -> Floats:
@@ -64,10 +64,6 @@ class Penalties:
         """Return the largest ratio of a path's gains to its price, or 1 if that is more."""
         return dual_norm(self.network, gains / self.feature_alpha, at_least=1.0)
 
-    def net_forces(self, pair_duals: Floats) -> Floats:
-        """Add each pair's vector to its first task, and take it from its second."""
-        return self._incidence @ pair_duals
-
     def split(
         self, gradient: Floats, columns: Ints, pair_duals: Floats, fused: Bools
     ) -> Multipliers:
@@ -78,12 +74,11 @@ class Penalties:
         spare, a feature enters by the group's mean gradient, and not by each task's own noise.
         """
         graph, features = self.graph, -gradient
-        features[:, columns] -= self.net_forces(pair_duals)
+        features[:, columns] -= graph.net_of(pair_duals)
         potentials, conductances = np.zeros(features.shape), graph.weights * fused
         if fused.any():
-            groups = label_connected(graph.heads[fused], graph.tails[fused], graph.n_tasks)
-            uneven = features - graph.group_means(features, fused)
-            potentials = self._potentials(uneven, conductances, groups)
+            groups, held = graph.groups(fused), graph.keep_pairs(fused)
+            potentials = solve_laplacian(held, held.weights, features, FLOW_ACCURACY)
             own = potentials.take(columns, axis=1)
             crosses = conductances * np.vecdot(own[graph.heads] - own[graph.tails], pair_duals)
             squares = (conductances * graph.lengths(potentials)) ** 2
@@ -95,18 +90,3 @@ class Penalties:
             conductances = conductances * shares[groups[graph.heads]]
             features -= graph.net_forces(conductances, potentials)
         return Multipliers(features, columns, pair_duals, potentials, conductances)
-
-    def _potentials(self, supply: Floats, conductances: Floats, groups: Ints) -> Floats:
-        """Solve with the Laplacian, which grounding one task of each group makes definite."""
-        firsts, grounding = np.unique(groups, return_index=True)[1], np.zeros(len(groups))
-        grounding[firsts] = np.where((degrees := self.graph.degrees(conductances)) > 0, degrees, 1)[
-            firsts
-        ]
-        laplacian = (self._incidence * conductances) @ self._incidence.T + diags_array(grounding)
-        return np.ascontiguousarray(splu(laplacian.tocsc()).solve(supply))
-
-    @cached_property
-    def _incidence(self) -> csc_array:
-        graph, n = self.graph, len(self.caps)
-        ends = np.column_stack([graph.heads, graph.tails]).ravel()
-        return csc_array((np.tile([1.0, -1.0], n), ends, 2 * np.arange(n + 1)), (graph.n_tasks, n))

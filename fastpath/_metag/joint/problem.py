@@ -5,18 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from fastpath._metag.components import Component
 from fastpath._metag.joint.admm import Iterate
 from fastpath._metag.joint.penalties import Penalties, feature_gains, feature_sizes
 from fastpath._metag.joint.solver import JointSolver
 from fastpath._metag.problem import HUGE, FusionProblem
-from fastpath._metag.task_losses import TaskLosses, task_losses
+from fastpath._metag.report import report
 from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.penalty import PathPenalty, WeightedPath
 from fastpath._pathcoding.problem import PathProblem
 from fastpath._shared.arrays import Floats, Ints
-from fastpath._shared.design.by_task import TaskDesign
-from fastpath._shared.diagnosis import Evidence, diagnose
 from fastpath._shared.solution import Solution
 
 MAX_ROUNDS = 2000  # Most fits take under 20. A nearly exact fit to few rows can take hundreds.
@@ -79,26 +76,12 @@ class JointProblem(FusionProblem):
             coef, state = self._own(start.coef) * self.scale, start.detail
         if not isinstance(state, Iterate) or len(state.pair_duals) != len(penalties.caps):
             state = None
-        solver = JointSolver(losses, self._design_of, penalties)
-        state, n_iter = solver.solve(coef, state, self.tol, limit)
-
-        proof, point = solver.proof, solver.proof.point
+        solver = JointSolver(losses, penalties, self.tol)
+        (state, n_iter), proof = solver.solve(coef, state, limit), solver.proof
         if not self.is_fold:  # The solver's own cover need not be the cheapest.
-            proof.offer_point(point, self._psi.value(feature_sizes(point.coef)))
-        terms = abs(losses.design.centres * point.coef).max(axis=0)
-        spreads = np.linalg.norm(losses.column_sizes, axis=0)
-        evidence = Evidence(losses.loss, point.scores, terms, spreads, n_iter < limit, is_held=True)
-        stop, columns = diagnose(proof.gap, self.tol * proof.objective, lambda: evidence)
-        return Solution(
-            coef=point.coef / self.scale,
-            intercept=point.intercept,
-            objective=proof.objective,
-            gap=proof.gap.width,
-            n_iter=n_iter,
-            stop=stop,
-            columns=columns,
-            detail=state,
-        )
+            psi = self._psi.value(feature_sizes(proof.point.coef))
+            proof.offer_point(proof.point, self.feature_alpha * psi)
+        return report(proof, n_iter, n_iter < limit, detail=state)
 
     def _penalties(self, alpha: float) -> Penalties:
         graph, psi = self.graph.keep_pairs(np.full(len(self.graph.heads), alpha > 0)), self._psi
@@ -106,21 +89,13 @@ class JointProblem(FusionProblem):
         return Penalties(graph, caps, self.feature_alpha, psi._network, psi._order)
 
     @property
-    def _losses(self) -> TaskLosses:
-        key = "losses", self.l2, self.intercept_l2
-        return self._once(key, lambda: task_losses(*self.smooth_terms()))
-
-    @property
     def _psi(self) -> PathPenalty:
         """The path penalty whose nodes are the columns."""
-
-        def on_columns() -> PathPenalty:
-            if self.dag is None or not self.gamma:  # At 0 no arc makes a cover cheaper.
-                return PathPenalty(DAG.from_edges([], self.data.n_features), 0.0)
-            edges = self._node_columns[self._directed.edges]
-            return PathPenalty(DAG.from_edges(edges, self.data.n_features), self.gamma)
-
-        return self._once(("psi", self.gamma), on_columns)
+        if (key := ("psi", self.gamma)) not in self._shared:
+            gamma = 0.0 if self.dag is None else self.gamma  # At 0 no arc makes a cover cheaper.
+            edges = self._node_columns[self._directed.edges] if gamma else []
+            self._shared[key] = PathPenalty(DAG.from_edges(edges, self.data.n_features), gamma)
+        return self._shared[key]
 
     @property
     def _node_columns(self) -> Ints:
@@ -132,15 +107,12 @@ class JointProblem(FusionProblem):
 
         They are fixed before any joint fit, so that the problem stays convex.
         """
-
-        dag = self.dag
-        assert dag is not None
-
-        def learn() -> DAG:
+        assert self.dag is not None
+        if self.reorient and "directed" not in self._shared:
             pooled = PathProblem.pose(
                 self.data.X[self.data.positions],
                 self.loss,
-                dag,
+                self.dag,
                 node_columns=self._node_columns,
                 covariates=np.arange(0),
                 costs={},
@@ -154,15 +126,9 @@ class JointProblem(FusionProblem):
                 tol=PILOT_TOL,
                 max_iter=MAX_ROUNDS,
             )
-            return pooled.describe(pooled.solve(PILOT_SHARE * pooled.alpha_max()))[0]
-
-        return self._once("directed", learn) if self.reorient else dag
-
-    def _design_of(self, columns: Ints, units: Floats) -> TaskDesign:
-        data, anchor = replace(self.data, X=self.data.X.take(columns, axis=1)), self.anchor
-        terms = self.loss, self.fit_intercept, self.scale[columns] * units
-        whole = Component(data, np.arange(data.n_tasks), self.graph, *terms)
-        return whole.terms(anchor and anchor._replace(row=anchor.row[columns]))[0]
+            pilot = pooled.solve(PILOT_SHARE * pooled.alpha_max())
+            self._shared["directed"] = pooled.describe(pilot)[0]
+        return self._shared.get("directed", self.dag)
 
 
 def _without_iterate(solution: Solution) -> Solution:

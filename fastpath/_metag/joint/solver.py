@@ -1,18 +1,18 @@
 """Rounds of ADMM on a working set of features, until the gap on all features is within `tol`."""
 
-from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from fastpath._metag.joint import working_set
 from fastpath._metag.joint.admm import ADMM, Iterate
-from fastpath._metag.joint.certificate import Certificate
+from fastpath._metag.joint.certificate import JointCertificate
 from fastpath._metag.joint.loss_model import LossModel
 from fastpath._metag.joint.penalties import Multipliers, Penalties
 from fastpath._metag.task_losses import Expansion, TaskLosses
 from fastpath._shared.arrays import Bools, Floats, Ints
 from fastpath._shared.checks import check_memory
-from fastpath._shared.design.by_task import TaskDesign
+from fastpath._shared.design.by_task import TaskRows
 
 STEPS_PER_ROUND = 10  # A certificate reads all of X, and costs about as much as three steps.
 PROGRESS = 0.9  # A round is idle unless it brings the gap to this share of its narrowest.
@@ -23,20 +23,13 @@ BYTES_PER_PAIR_ENTRY = 48  # A copy and a multiplier, their last versions, and t
 
 
 class JointSolver:
-    """One solve. `design_of(columns, units)` is the design of those columns, divided by `units`."""
+    """One solve."""
 
-    def __init__(
-        self,
-        losses: TaskLosses,
-        design_of: Callable[[Ints, Floats], TaskDesign],
-        penalties: Penalties,
-    ) -> None:
-        self._losses, self._design_of, self._penalties = losses, design_of, penalties
-        self.proof = Certificate(penalties, losses.at_zero)
+    def __init__(self, losses: TaskLosses, penalties: Penalties, tol: float) -> None:
+        self._losses, self._penalties = losses, penalties
+        self.proof = JointCertificate(penalties, losses.at_zero, tol)
 
-    def solve(
-        self, coef: Floats, state: Iterate | None, tol: float, limit: int
-    ) -> tuple[Iterate, int]:
+    def solve(self, coef: Floats, state: Iterate | None, limit: int) -> tuple[Iterate, int]:
         """Improve `proof`, from `coef`. Return where to resume, and the rounds taken."""
         penalties, losses, proof = self._penalties, self._losses, self.proof
         point = min(losses(coef), losses.at_zero, key=lambda start: start.value)
@@ -55,26 +48,28 @@ class JointSolver:
                 state = _moved(state, part, point, split)
             if is_new or is_slow:
                 admm = ADMM(part, losses.ridge, units[part.columns], state)
-                design = self._design_of(part.columns, units[part.columns])
+                design = _on_columns(losses.design, part.columns, units[part.columns])
             if is_new or is_slow or not losses.loss.is_quadratic:
                 admm.set_curvature(design.reweighted(model.bends))
             admm.run(*model.on_columns(part.columns), STEPS_PER_ROUND)
 
             state = admm.iterate()
-            proof.offer_point(point := self._at(state.coef, part.columns), admm.psi)
+            proof.offer_point(
+                point := self._at(state.coef, part.columns), penalties.feature_alpha * admm.psi
+            )
             if n_idle:  # The last digit of W may be what unbalances its gradient.
                 self._offer_predicted(model.centre, admm, state)
             centre = model.move_towards(self._at(admm.coef, part.columns))
             split = penalties.split(centre.gradient, part.columns, state.pair_duals, admm.fused)
             gains = proof.offer_scaled(centre, centre.slopes, centre.gradient, split)
             if losses.ridge:
-                proof.offer_absorbed(centre, split, state.feature_duals)
+                proof.offer_to_ridge(centre, split, state.feature_duals)
 
             width = proof.gap.width
             narrowest, n_idle = (
                 (width, 0) if width < PROGRESS * narrowest else (narrowest, n_idle + 1)
             )
-            if proof.gap.is_within(tol * proof.objective) or n_idle == PATIENCE:
+            if proof.is_met or n_idle == PATIENCE:
                 break
             tolerated = 0.0 if n_idle else part.load(gains[nodes]) - 1.0
             nodes = working_set.next_nodes(penalties, nodes, gains, state, tolerated)
@@ -99,6 +94,12 @@ class JointSolver:
         whole = np.zeros(self.proof.point.coef.shape)
         whole[:, columns] = coef
         return self._losses(whole)
+
+
+def _on_columns(design: TaskRows, columns: Ints, units: Floats) -> TaskRows:
+    data = replace(design.data, X=design.data.X.take(columns, axis=1))
+    scale, anchor = design.scale[columns] * units, design.anchor.take(columns, axis=1)
+    return TaskRows(data, design.weights, design.centred, scale, anchor)
 
 
 def _moved(state: Iterate, part: Penalties, point: Expansion, split: Multipliers) -> Iterate:

@@ -1,8 +1,8 @@
 """Each task's rows times that task's coefficients, centred and scaled without a copy of X."""
 
-from abc import abstractmethod
+import math
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -12,127 +12,92 @@ from fastpath._shared.design.base import ENTRIES_PER_CALL, Design
 from fastpath._shared.design.conditioning import accurate_product
 from fastpath._shared.inputs.table import BLOCK_ENTRIES
 from fastpath._shared.inputs.task_data import TaskData
-from fastpath._shared.jit import vector_kernel
+from fastpath._shared.jit import kernel, row_kernel
 
 WORTH_CALLING_BLAS = 20_000  # Multiplications in a Gram matrix: fewer cost less than the call.
+ANCHOR = -1  # The position of an entry whose row is not in X.
+
+Rows = tuple[Floats, Ints, Floats]  # X, the entries' positions in it, and the anchor.
 
 
-class TaskDesign(Design):
-    """Entries that each belong to a task i, and have the score `(x - centres[i]) @ coef[i]`.
+class TaskRows(Design):
+    """The entries of `data`. One of task i has the score `(x / scale - centres[i]) @ coef[i]`.
 
-    If `centred`, the centres are the tasks' weighted means, which eliminates the intercepts.
+    If `centred`, the centres are the tasks' weighted means, which eliminates the intercepts. An
+    entry at the position `ANCHOR` has the row `anchor[0]`, and `anchor[1]` is that row's rounding.
     """
 
-    data: TaskData
-    centred: bool
-    totals: Floats  # Of each task's weights.
-    scale: Floats  # What each column of X is divided by.
-    is_same: bool  # Whether all tasks have the same rows and weights.
-
-    @property
-    @abstractmethod
-    def grams(self) -> Floats:
-        """The weighted Gram matrix of each task, or just one if `is_same`."""
-
-    @abstractmethod
-    def column_squares(self) -> Floats:
-        """Return the diagonal of each task's Gram matrix."""
-
-    @abstractmethod
-    def roots(self, tasks: slice = slice(None)) -> tuple[Floats, Ints]:
-        """Return these tasks' rows times the roots of their weights, and where each task ends."""
-
-    @abstractmethod
-    def at_centres(self, coef: Floats) -> Floats:
-        """Return `centres[i] @ coef[i]`, rounded as it is in the user's units."""
-
-    @abstractmethod
-    def reweighted(self, weights: Floats) -> "TaskDesign":
-        """Return the same entries under other weights, and so about other centres."""
-
-    @abstractmethod
-    def combined(self, matrix: Floats, origins: Floats) -> "TaskDesign":
-        """Return a copy whose rows are `(x - origins[i]) @ matrix`, x being in the user's units."""
-
-    def task_sums(self, values: Floats) -> Floats:
-        """Sum a value of each entry over each task."""
-        return self.data.task_sums(values)
-
-    def by_entry(self, values: Floats) -> Floats:
-        """Repeat a value of each task for each of its entries."""
-        return self.data.by_entry(values)
-
-    def task_means(self, weighted: Floats) -> Floats:
-        """Return each task's weighted mean, given each entry's value times its weight."""
-        return self.task_sums(weighted) / np.where(self.totals > 0, self.totals, 1.0)
-
-
-class TaskRows(TaskDesign):
-    """The entries of `data`, read from its X."""
-
     def __init__(
-        self, data: TaskData, weights: Floats, centred: bool, scale: Floats | None = None
+        self,
+        data: TaskData,
+        weights: Floats,
+        centred: bool,
+        scale: Floats | None = None,
+        anchor: Floats | None = None,
     ) -> None:
         self.data, self.weights, self.centred = data, weights, centred
         self.scale = np.ones(data.n_features) if scale is None else scale
+        self.anchor = np.zeros((2, data.n_features)) if anchor is None else anchor
         self.totals = data.task_sums(weights)
-        self._rows = read_only(data.X), read_only(data.positions)
+        self._rows = read_only(data.X), read_only(data.positions), read_only(self.anchor[0])
         self._pieces = _pieces(data.bounds, data.n_features)
         self.means = np.zeros((data.n_tasks, data.n_features))  # In the user's units.
         if centred:
             # Averaging about the first row centres a constant column to exactly zero.
             self.means += data.X[data.positions[data.bounds[:-1]]]
-            self.means += self._sums(weights) / np.where(self.totals > 0, self.totals, 1.0)[:, None]
+            totals = np.where(self.totals > 0, self.totals, 1.0)[:, None]
+            self.means += self.transposed_times(weights[None]) * (self.scale / totals)
         self.centres = self.means / self.scale
 
     @cached_property
-    def is_same(self) -> bool:  # type: ignore[override]
+    def is_same(self) -> bool:
+        """Whether all tasks have the same rows and weights."""
         data = self.data
         return data.same_design and not np.ptp(self.weights.reshape(data.n_tasks, -1), 0).any()
 
     def times(self, coef: Floats) -> Floats:
         scores, coef = np.empty((1, len(self.weights))), coef / self.scale
         for bounds in self._pieces:
-            _multiply(*self._rows, bounds, self.means, coef, scores[0])
+            _multiply(self._rows, bounds, self.means, coef, scores[0])
         return scores
 
     def transposed_times(self, values: Floats) -> Floats:
-        return self._sums(values[0]) / self.scale
-
-    def _sums(self, values: Floats) -> Floats:
         sums = np.zeros(self.means.shape)
         for bounds in self._pieces:
-            _multiply_transposed(*self._rows, bounds, self.means, values, sums)
-        return sums
+            _add_rows(self._rows, bounds, self.means, values[0], sums)
+        return sums / self.scale
 
     def column_squares(self) -> Floats:
+        """Return the diagonal of each task's Gram matrix."""
         sums = np.zeros(self.means.shape)
         for bounds in self._pieces:
-            _add_squares(*self._rows, bounds, self.means, self.weights, sums)
+            _add_squares(self._rows, bounds, self.means, self.weights, sums)
         return sums / self.scale**2
 
     def roots(self, tasks: slice = slice(None)) -> tuple[Floats, Ints]:
+        """Return these tasks' rows times the roots of their weights, and where each task ends."""
         first, last, _ = tasks.indices(self.data.n_tasks)
         bounds = self.data.bounds[first : last + 1]
         roots = np.empty((bounds[-1] - bounds[0], self.data.n_features))
-        _scale_rows(*self._rows, bounds, self.means[first:], self.weights, roots)
+        _scale_rows(self._rows, bounds, self.means[first:], self.weights, roots)
         roots /= self.scale
         return roots, bounds[1:] - bounds[0]
 
     @cached_property
     def grams(self) -> Floats:
+        """The weighted Gram matrix of each task, or just one if `is_same`."""
         d, n_tasks = self.data.n_features, 1 if self.is_same else self.data.n_tasks
         grams, bounds = np.zeros((n_tasks, d, d)), self.data.bounds[: n_tasks + 1]
         if bounds[-1] * d * d < WORTH_CALLING_BLAS * n_tasks:
             for piece in self._pieces:
-                _add_grams(*self._rows, piece, self.means, self.weights, grams)
+                _add_grams(self._rows, piece, self.means, self.weights, np.empty(d), grams)
         else:
             size = min(self.data.sizes.max(), 1 + BLOCK_ENTRIES // d)
             buffer = np.empty((size, d))
             for task, (first, last) in enumerate(pairwise(bounds.tolist())):
                 for start in range(first, last, size):
                     own, root = np.array([start, min(start + size, last)]), buffer[: last - start]
-                    _scale_rows(*self._rows, own, self.means[task:], self.weights, root)
+                    _scale_rows(self._rows, own, self.means[task:], self.weights, root)
                     if start == first:
                         np.matmul(root.T, root, out=grams[task])
                     else:
@@ -141,17 +106,24 @@ class TaskRows(TaskDesign):
             grams /= np.outer(self.scale, self.scale)
         return grams
 
-    def at_centres(self, coef: Floats) -> Floats:
-        return np.vecdot(self.means, coef / self.scale)
+    def task_means(self, weighted: Floats) -> Floats:
+        """Return each task's weighted mean, given each entry's value times its weight."""
+        return self.data.task_sums(weighted) / np.where(self.totals > 0, self.totals, 1.0)
 
     def reweighted(self, weights: Floats) -> "TaskRows":
-        return TaskRows(self.data, weights, self.centred, self.scale)
+        """Return the same entries under other weights, and so about other centres."""
+        return TaskRows(self.data, weights, self.centred, self.scale, self.anchor)
 
     def combined(self, matrix: Floats, origins: Floats) -> "TaskRows":
+        """Return a copy whose rows are `(x - origins[i]) @ matrix`, x being in the user's units."""
         data, n_entries = self.data, len(self.weights)
         n = int(data.sizes[0]) if data.same_design else n_entries
+        rows, owners = data.positions[:n], data.entry_tasks[:n]
         units = np.sqrt(self.column_squares().sum(axis=0)) * self.scale
-        X = accurate_product(data.X, data.positions[:n], origins, data.entry_tasks, matrix, units)
+        X = accurate_product(data.X, rows, origins, owners, matrix, units)
+        if len(owners := owners[rows == ANCHOR]):
+            anchors = accurate_product(self.anchor, 0 * owners, origins, owners, matrix, units)
+            X[rows == ANCHOR] = anchors + self.anchor[1] @ matrix
         data = replace(data, X=X, positions=np.arange(n_entries) % n)
         return TaskRows(data, self.weights, self.centred)
 
@@ -173,10 +145,10 @@ def column_moments(data: TaskData, centred: bool) -> tuple[Floats, Floats]:
 
 def task_scores(data: TaskData, entries: Ints, coef: Floats, intercept: Floats) -> Floats:
     """Return `x @ coef[i] + intercept[i]` for these sorted entries."""
-    rows = read_only(data.X), read_only(data.positions[entries])
+    rows = read_only(data.X), read_only(data.positions[entries]), read_only(data.X[0])
     bounds, scores = np.searchsorted(entries, data.bounds), np.empty(len(entries))
     for piece in _pieces(bounds, data.n_features):
-        _multiply(*rows, piece, np.zeros(coef.shape), coef.copy(), scores)
+        _multiply(rows, piece, np.zeros(coef.shape), coef.copy(), scores)
     return scores + intercept.repeat(bounds[1:] - bounds[:-1])
 
 
@@ -187,62 +159,59 @@ def _pieces(bounds: Ints, n_features: int) -> list[Ints]:
     return [bounds] if len(starts) == 1 else [bounds.clip(start, start + size) for start in starts]
 
 
-@vector_kernel
-def _multiply(
-    X: Floats, positions: Ints, bounds: Ints, centres: Floats, coef: Floats, scores: Floats
-) -> None:
+@partial(kernel, inline="always")
+def _row(rows: Rows, entry: int) -> Floats:
+    X, positions, anchor = rows
+    return anchor if positions[entry] == ANCHOR else X[positions[entry]]
+
+
+@row_kernel
+def _multiply(rows: Rows, bounds: Ints, centres: Floats, coef: Floats, scores: Floats) -> None:
     for i in range(len(coef)):
         for entry in range(bounds[i], bounds[i + 1]):
-            row, total = positions[entry], 0.0
-            for k in range(X.shape[1]):
-                total += (X[row, k] - centres[i, k]) * coef[i, k]
+            x, total = _row(rows, entry), 0.0
+            for k in range(len(x)):
+                total += (x[k] - centres[i, k]) * coef[i, k]
             scores[entry] = total
 
 
-@vector_kernel
-def _multiply_transposed(
-    X: Floats, positions: Ints, bounds: Ints, centres: Floats, values: Floats, sums: Floats
-) -> None:
+@row_kernel
+def _add_rows(rows: Rows, bounds: Ints, centres: Floats, values: Floats, sums: Floats) -> None:
     for i in range(len(sums)):
         for entry in range(bounds[i], bounds[i + 1]):
-            row, value = positions[entry], values[entry]
-            for k in range(X.shape[1]):
-                sums[i, k] += (X[row, k] - centres[i, k]) * value
+            x, value = _row(rows, entry), values[entry]
+            for k in range(len(x)):
+                sums[i, k] += (x[k] - centres[i, k]) * value
 
 
-@vector_kernel
-def _add_squares(
-    X: Floats, positions: Ints, bounds: Ints, centres: Floats, weights: Floats, sums: Floats
-) -> None:
+@row_kernel
+def _add_squares(rows: Rows, bounds: Ints, centres: Floats, weights: Floats, sums: Floats) -> None:
     for i in range(len(sums)):
         for entry in range(bounds[i], bounds[i + 1]):
-            row, weight = positions[entry], weights[entry]
-            for k in range(X.shape[1]):
-                sums[i, k] += (X[row, k] - centres[i, k]) ** 2 * weight
+            x, weight = _row(rows, entry), weights[entry]
+            for k in range(len(x)):
+                sums[i, k] += (x[k] - centres[i, k]) ** 2 * weight
 
 
-@vector_kernel
+@row_kernel
 def _add_grams(
-    X: Floats, positions: Ints, bounds: Ints, centres: Floats, weights: Floats, grams: Floats
+    rows: Rows, bounds: Ints, centres: Floats, weights: Floats, centred: Floats, grams: Floats
 ) -> None:
-    centred = np.empty(X.shape[1])
     for i in range(len(grams)):
         for entry in range(bounds[i], bounds[i + 1]):
-            row = positions[entry]
-            for k in range(len(centred)):
-                centred[k] = X[row, k] - centres[i, k]
-            for j in range(len(centred)):
+            x = _row(rows, entry)
+            for k in range(len(x)):
+                centred[k] = x[k] - centres[i, k]
+            for j in range(len(x)):
                 weighted = centred[j] * weights[entry]
-                for k in range(len(centred)):
+                for k in range(len(x)):
                     grams[i, j, k] += weighted * centred[k]
 
 
-@vector_kernel
-def _scale_rows(
-    X: Floats, positions: Ints, bounds: Ints, centres: Floats, weights: Floats, out: Floats
-) -> None:
+@row_kernel
+def _scale_rows(rows: Rows, bounds: Ints, centres: Floats, weights: Floats, out: Floats) -> None:
     for i in range(len(bounds) - 1):
         for entry in range(bounds[i], bounds[i + 1]):
-            row, root, slot = positions[entry], np.sqrt(weights[entry]), entry - bounds[0]
-            for k in range(X.shape[1]):
-                out[slot, k] = (X[row, k] - centres[i, k]) * root
+            x, root, slot = _row(rows, entry), math.sqrt(weights[entry]), entry - bounds[0]
+            for k in range(len(x)):
+                out[slot, k] = (x[k] - centres[i, k]) * root

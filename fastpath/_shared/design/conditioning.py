@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fastpath._shared.arrays import EPSILON, Bools, Floats, Ints
+from fastpath._shared.arrays import EPSILON, Floats, Ints
 
 GRAM_SPREAD, GRAM_STORED = 1e-4, 1e-9  # Above both, a Gram matrix keeps eight digits of it.
 LEAST_SPREAD, LEAST_STORED = 1e-12, 4 * EPSILON  # Below either, no coefficient could use it.
@@ -33,13 +33,11 @@ def zero_rounding(spreads: Floats, stored: Floats) -> Floats:
     return SPREAD_ROUNDING * spreads + STORED_ROUNDING * stored
 
 
-def are_real(norms: Floats, roundings: Floats, products: Floats, squares: Floats) -> Bools:
-    """Mark the combinations that are more than rounding, or that predict the residuals.
-
-    `roundings` is what rounding could leave of each. `products` is its sum with the residuals, and
-    `squares` the sum of the squared terms of that sum.
-    """
-    return (norms > roundings) | (products**2 > CHANCE**2 * squares)
+def is_real(values: Floats, weights: Floats, slopes: Floats, rounding: float) -> bool:
+    """Whether a combination's `values` are more than its `rounding`, or predict a row of slopes."""
+    terms = slopes * values
+    is_predictive = terms.sum(axis=-1) ** 2 > CHANCE**2 * np.vecdot(terms, terms)
+    return bool(np.sqrt(values**2 @ weights) > rounding or is_predictive.any())
 
 
 def culprits(terms: Floats) -> Ints:

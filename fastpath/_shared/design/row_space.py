@@ -5,6 +5,7 @@ Unlike an SVD, it keeps the digits of small columns beside huge ones. It works a
 so that Ctrl-C can come between.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.linalg import qr, solve_triangular
 from fastpath._shared.arrays import Floats, Ints
 
 PANEL = 128
+VECTORS_AT_ONCE = 512  # Bounds the temporary arrays of whoever checks the null vectors.
 PIVOT_RANGE = 0.1  # A panel ends where its pivots fall below this share of its first.
 
 
@@ -23,14 +25,15 @@ class RowSpace(NamedTuple):
     triangle: Floats
     pivots: Ints
 
-    def null_vectors(self, columns: Ints) -> Floats:
-        """Return, as columns, each of these non-pivots less its expression in the pivots."""
-        vectors = np.zeros((self.triangle.shape[1], len(columns)))
-        vectors[columns, np.arange(len(columns))] = 1.0
-        if len(self.pivots):
-            square = self.triangle[:, self.pivots]
+    def null_vectors(self) -> Iterator[Floats]:
+        """Yield, as columns of blocks, each non-pivot less its expression in the pivots."""
+        d, square = self.triangle.shape[1], self.triangle[:, self.pivots]
+        others = np.setdiff1d(np.arange(d), self.pivots)
+        for start in range(0, len(others), VECTORS_AT_ONCE):
+            columns = others[start : start + VECTORS_AT_ONCE]
+            vectors = 1.0 * (np.arange(d)[:, None] == columns)
             vectors[self.pivots] = -solve_triangular(square, self.triangle[:, columns])
-        return vectors
+            yield vectors
 
 
 def row_space(matrix: Floats, noise: Floats) -> RowSpace:

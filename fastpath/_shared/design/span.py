@@ -1,14 +1,15 @@
 """An orthonormal basis for columns that no penalty holds back, and what it had to leave out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from fastpath._shared.arrays import EPSILON, Floats, Ints
-from fastpath._shared.design.conditioning import are_real, culprits, noise_floor, zero_rounding
+from fastpath._shared.design.conditioning import culprits, is_real, noise_floor, zero_rounding
+from fastpath._shared.design.row_space import row_space
 
 _ARITHMETIC = 4 * EPSILON  # Share of its terms that computing a combination leaves of a zero.
-_SVD_WORK = 5e8  # Multiplications in one decomposition, which Ctrl-C cannot interrupt.
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,32 @@ class Span:
         return cls(weights, basis, np.eye(len(basis)), np.ones(len(basis)), np.ones(len(basis)))
 
     def extended(self, rows: Floats, sizes: Floats, raw_sizes: Floats) -> "Span":
-        """Return the span of these rows too, by Gram and Schmidt's method on blocks."""
-        span, count = self, int(np.clip(np.sqrt(_SVD_WORK / len(self.weights)), 16, 256))
-        for start in range(0, len(rows), count):
-            part = slice(start, start + count)
-            span = span._with_block(rows[part], sizes[part], raw_sizes[part])
-        return span
+        """Return the span of these rows too. What they add is decomposed in units of `sizes`."""
+        units, n_known = np.where(sizes > 0, sizes, np.inf)[:, None], len(self.sizes)
+        sizes, raw_sizes = np.append(self.sizes, sizes), np.append(self.raw_sizes, raw_sizes)
+        # Each row is followed by its coefficients, so that every step treats them alike.
+        n, weights = len(self.weights), np.append(self.weights, np.zeros(len(sizes)))
+        basis = np.hstack([self.basis, self.mixing, np.zeros((len(self.basis), len(rows)))])
+        rows = np.hstack([rows, np.eye(len(rows), len(sizes), n_known)]) / units
+
+        def outside(rows: Floats, basis: Floats) -> Floats:
+            return rows - (rows * weights) @ basis.T @ basis
+
+        rows = outside(outside(rows, basis), basis)
+        noise = abs(rows[:, n:]) @ noise_floor(sizes, raw_sizes)
+        space = row_space((rows[:, :n] * np.sqrt(self.weights)).T, noise)
+        new = space.vectors @ rows
+        for _ in range(2):  # Gram and Schmidt's method.
+            new = outside(new, basis)
+            new = solve_triangular(np.linalg.cholesky((new * weights) @ new.T), new, lower=True)
+        basis, doubts = np.vstack([basis, new]), list(self.doubts)
+        for vectors in space.null_vectors() if len(basis) < n else ():
+            # The decomposition's own error lies in the span, so this leaves what is in the data.
+            values, terms = np.hsplit(outside(vectors.T @ rows, basis), [n])
+            real = np.sqrt(values**2 @ self.weights) > _ARITHMETIC * abs(terms) @ sizes
+            doubts += zip(terms[real], values[real], strict=True)
+        basis, mixing = map(np.ascontiguousarray, np.hsplit(basis, [n]))
+        return Span(self.weights, basis, mixing, sizes, raw_sizes, tuple(doubts))
 
     def coordinates(self, z: Floats) -> Floats:
         """Return the b for which `b @ basis` is nearest to z."""
@@ -51,41 +72,7 @@ class Span:
         blamed = np.zeros(len(self.sizes), dtype=bool)
         roundings = zero_rounding(self.sizes, self.raw_sizes)
         for combination, values in self.doubts:
-            terms, shares, known = residual * values, np.abs(combination), slice(len(combination))
-            sizes = np.sqrt(values**2 @ self.weights), shares @ roundings[known]
-            if are_real(*sizes, terms.sum(axis=-1), np.vecdot(terms, terms)).any():
+            shares, known = np.abs(combination), slice(len(combination))
+            if is_real(values, self.weights, residual, shares @ roundings[known]):
                 blamed[culprits(shares * self.sizes[known])] = True
         return np.flatnonzero(blamed)
-
-    def _with_block(self, rows: Floats, sizes: Floats, raw_sizes: Floats) -> "Span":
-        span = replace(
-            self,
-            mixing=np.pad(self.mixing, [(0, 0), (0, len(rows))]),
-            sizes=np.append(self.sizes, sizes),
-            raw_sizes=np.append(self.raw_sizes, raw_sizes),
-        )
-        live = sizes > 0
-        if len(self.basis) >= len(self.weights) or not live.any():
-            return span
-        units = np.pad(np.eye(len(rows))[live], [(0, 0), (len(self.sizes), 0)])
-        mixing, rows = span._remainder(units / sizes[live, None], rows[live] / sizes[live, None])
-        triangle = np.linalg.qr((rows * np.sqrt(self.weights)).T, mode="r")
-        rotation = np.linalg.svd(triangle, full_matrices=False)[2]
-        mixing, rows = span._remainder(rotation @ mixing, rotation @ rows)
-
-        norms, terms = np.sqrt(rows**2 @ self.weights), np.abs(mixing)
-        kept = norms > terms @ noise_floor(span.sizes, span.raw_sizes)
-        span = replace(
-            span,
-            basis=np.vstack([span.basis, rows[kept] / norms[kept, None]]),
-            mixing=np.vstack([span.mixing, mixing[kept] / norms[kept, None]]),
-        )
-        # The decomposition's own error lies in the span, so this leaves only what is in the data.
-        mixing, rows = span._remainder(mixing[~kept], rows[~kept])
-        real = np.sqrt(rows**2 @ self.weights) > _ARITHMETIC * np.abs(mixing) @ span.sizes
-        return replace(span, doubts=(*span.doubts, *zip(mixing[real], rows[real], strict=True)))
-
-    def _remainder(self, mixing: Floats, rows: Floats) -> tuple[Floats, Floats]:
-        """Take the span out of `rows`, and the same out of their coefficients."""
-        overlaps = self.coordinates(rows)
-        return mixing - overlaps @ self.mixing, rows - overlaps @ self.basis

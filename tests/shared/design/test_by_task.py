@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fastpath._metag.anchors import AnchoredRows
+from fastpath._metag.anchors import Anchor, anchored_rows
 from fastpath._shared.design import by_task
 from fastpath._shared.design.by_task import TaskRows, column_moments
 from fastpath._shared.inputs.task_data import TaskData
@@ -27,8 +27,8 @@ def test_products_are_those_of_the_centred_and_scaled_rows(monkeypatch, is_ancho
         DATA.entry_tasks,
     )
     if is_anchored:
-        design = AnchoredRows(design, X[:3], np.array([0.1, 1.0, 10.0]))
-        rows, tasks = np.r_[rows, X[:3]], np.r_[tasks, 0:3]
+        design = anchored_rows(design, Anchor(np.array([[4.0, 7], [0, 0]]), 0, 0.3), in_pieces)
+        rows, tasks = np.insert(rows, BOUNDS[1:], [4, 7], axis=0), design.data.entry_tasks
     by_row = (tasks == np.arange(3)[:, None]) * design.weights
     centres = by_row @ rows / by_row.sum(axis=1, keepdims=True) / SCALE
     rows, random = rows / SCALE - centres[tasks], np.random.default_rng(1)
@@ -41,7 +41,7 @@ def test_products_are_those_of_the_centred_and_scaled_rows(monkeypatch, is_ancho
 
     check(design.times(coef)[0], np.vecdot(rows, coef[tasks]))
     check(design.transposed_times(values[None]), (by_row > 0) * values @ rows)
-    check(design.at_centres(coef), np.vecdot(centres, coef))
+    check(design.centres, centres)
     check(design.grams, grams)
     check(design.column_squares(), np.einsum("ijj->ij", grams))
     check([root.T @ root for root in np.split(roots, ends[:-1])], grams)

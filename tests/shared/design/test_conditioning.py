@@ -32,5 +32,4 @@ def test_the_row_space_is_found_a_panel_at_a_time(monkeypatch):
     space = row_space.row_space(wide.copy(), np.full(40, 1e-10))
     assert_allclose(space.vectors @ space.vectors.T, np.eye(10), atol=1e-14)
     assert_allclose(wide @ space.vectors.T @ space.vectors, wide, atol=1e-12)
-    others = np.setdiff1d(np.arange(40), space.pivots)
-    assert_allclose(wide @ space.null_vectors(others), 0, atol=1e-10)
+    assert_allclose(wide @ np.hstack([*space.null_vectors()]), np.zeros((30, 30)), atol=1e-10)
