@@ -81,11 +81,14 @@ def _factor(grams: Floats, first: int, stretch: float, shifts: Floats, factors: 
             if not pivot > SMALLEST_PIVOT * diagonal:
                 pivot, n_raised = SMALLEST_PIVOT * diagonal, n_raised + 1
             inverse = row[j] = 1.0 / math.sqrt(pivot)
-            for below in range(j + 1, d):
-                other, total = factor[below * (below + 1) // 2 :], gram[j, below]
+            for a in range(j + 1, d, 2):  # Two rows at a time share the loads of row j.
+                b = min(a + 1, d - 1)
+                row_a, row_b = factor[a * (a + 1) // 2 :], factor[b * (b + 1) // 2 :]
+                at_a, at_b = gram[j, a], gram[j, b]
                 for k in range(j):
-                    total -= other[k] * row[k]
-                other[j] = total * inverse
+                    at_a -= row_a[k] * row[k]
+                    at_b -= row_b[k] * row[k]
+                row_a[j], row_b[j] = at_a * inverse, at_b * inverse
     return n_raised
 
 

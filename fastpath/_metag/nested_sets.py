@@ -120,8 +120,9 @@ def sum_up(parents: Ints, of_tasks: Floats, of_sets: Floats) -> None:
     for node in range(len(parents)):
         if parents[node] >= 0:
             own = of_tasks[node % len(of_tasks)] if node < m else of_sets[node - m]
+            total = of_sets[parents[node] - m]
             for k in range(len(own)):
-                of_sets[parents[node] - m, k] += own[k]
+                total[k] += own[k]
 
 
 @row_kernel

@@ -61,7 +61,7 @@ def row_space(matrix: Floats, noise: Floats) -> RowSpace:
         rank += count
         # A column inherits the noise of the pivots that were taken from it.
         multipliers = solve_triangular(corner[:count, :count], panel)
-        noise = np.maximum(noise, (abs(multipliers) * noise[chosen, None]).max(axis=0))
+        noise = noise + (abs(multipliers) * noise[chosen, None]).max(axis=0)
         matrix[:, chosen] = 0.0
     return RowSpace(vectors[:rank], triangle[:rank], pivots[:rank])
 
