@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import Any, Self
 
 from fastpath._shared.arrays import Floats, Ints
@@ -90,7 +91,7 @@ class Problem(ABC):
         cls, problems: Sequence[Self], alpha: float, starts: Sequence[Solution | None]
     ) -> list[Solution]:
         """Solve problems on other rows of one X. A solver may serve all by one pass over it."""
-        return [p.solve(alpha, start) for p, start in zip(problems, starts, strict=True)]
+        return list(map(cls.solve, problems, repeat(alpha), starts))
 
     def path(self, alphas: Floats) -> Iterator[Solution]:
         """Solve at each alpha in turn, starting from the solution before."""

@@ -45,8 +45,10 @@ class TaskData:
     @cached_property
     def same_design(self) -> bool:
         """Whether all tasks have the same rows with the same weights, and so one Gram matrix."""
-        arrays = self.sizes, self.positions, self.weights
-        return not any(np.ptp(array.reshape(self.n_tasks, -1), axis=0).any() for array in arrays)
+        if np.ptp(self.sizes):
+            return False
+        rows, weights = (own.reshape(-1, self.sizes[0]) for own in (self.positions, self.weights))
+        return bool((rows == rows[0]).all() and (weights == weights[0]).all())
 
     def task_sums(self, values: Floats) -> Floats:
         """Sum a value of each entry over each task."""
