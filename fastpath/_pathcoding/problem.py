@@ -3,28 +3,40 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
 from fastpath._pathcoding.dag import DAG
-from fastpath._pathcoding.directions.alternation import Reorientation
+from fastpath._pathcoding.directions import pilot
+from fastpath._pathcoding.directions.alternation import alternate
 from fastpath._pathcoding.directions.linking import Links
-from fastpath._pathcoding.directions.pilot import pilot_sizes
 from fastpath._pathcoding.penalty import PathPenalty, WeightedPath
-from fastpath._pathcoding.solvers.data import FitData
+from fastpath._pathcoding.solvers.data import FitData, learnable
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
-from fastpath._pathcoding.solvers.in_step import Run, alone, in_step
-from fastpath._pathcoding.solvers.solver import Solver
-from fastpath._shared.arrays import Bools, Floats, Ints, Matrix
+from fastpath._pathcoding.solvers.iterate import Iterate
+from fastpath._pathcoding.solvers.phi.search import LocalSearch
+from fastpath._pathcoding.solvers.psi import Accuracy, PsiFit, solve_in_step
+from fastpath._pathcoding.solvers.refit import null_fit
+from fastpath._pathcoding.solvers.report import report
+from fastpath._pathcoding.solvers.smooth import Point, Smooth
+from fastpath._shared.arrays import Floats, Ints, Matrix
 from fastpath._shared.design.columns import ColumnDesign, ColumnStore
 from fastpath._shared.design.dense import DenseStore
 from fastpath._shared.design.sparse import SparseStore
 from fastpath._shared.losses import Loss
-from fastpath._shared.losses.base import SMALLEST_MEAN
 from fastpath._shared.problem import Problem
-from fastpath._shared.solution import Solution
+from fastpath._shared.solution import Solution, Stop
+
+
+class Detail(NamedTuple):
+    """What a `Solution` keeps for the next solve, and for describing it."""
+
+    graph: PathPenalty  # With the directions that were used.
+    owner: object = None  # Stands for the problem to which the iterates belong.
+    iterates: tuple[Iterate, ...] = ()  # For each separate loss.
+    firsts: tuple[Solution, ...] = ()  # On the `first_directions`.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -50,6 +62,7 @@ class PathProblem(Problem):
     # Made once for all folds and options, and once for all options on these rows.
     _graphs: dict[Any, tuple[PathPenalty, GraphPenalty]] = field(default_factory=dict)
     _shared: dict[Any, Any] = field(default_factory=dict)
+    _token: object = field(default_factory=object, init=False)
 
     @classmethod
     def pose(cls, X: Matrix, loss: Loss, dag: DAG, **options: Any) -> Self:
@@ -72,17 +85,30 @@ class PathProblem(Problem):
         return self._data.design.scale
 
     def alpha_max(self) -> float:
-        return self._solver.alpha_max()
+        """Return the least alpha at which no path with a positive cost is selected."""
+        if self.reorient:
+            return max(first.alpha_max() for first in self.first_directions)
+        if self.convex:
+            return max(start.alpha for start in self._null_fits)
+        return max(search.alpha_max() for search in self._searches)
 
     def solve(self, alpha: float, start: Solution | None = None) -> Solution:
-        return alone(self._run(self._solver, alpha, start))
+        return self.solve_together([self], alpha, [start])[0]
 
     @classmethod
     def solve_together(
         cls, problems: Sequence[Self], alpha: float, starts: Sequence[Solution | None]
     ) -> list[Solution]:
-        pairs = zip(problems, starts, strict=True)
-        return in_step([problem._run(problem._solver, alpha, start) for problem, start in pairs])
+        alphas = [alpha] * len(problems)
+        if problems[0].reorient:
+            if any(len(problem.first_directions) > 1 for problem in problems):
+                return list(map(alternate, problems, alphas, starts))
+            problems = [problem.first_directions[0] for problem in problems]
+        if not problems[0].convex:
+            return list(map(cls._search_for_phi, problems, alphas, starts))
+        fits = list(map(cls._psi_fits, problems, alphas, starts))
+        solve_in_step([fit for own in fits for fit in own])
+        return list(map(cls._solution_of, problems, fits))
 
     def on_rows(self, rows: Ints) -> Self:
         loss = self.loss.on_rows(rows).normalized()
@@ -92,6 +118,14 @@ class PathProblem(Problem):
     def with_options(self, **options: Any) -> Self:
         return replace(self, **options)
 
+    def on_graph(self, dag: DAG, **options: Any) -> Self:
+        """Return the problem on another graph, whose directions are fixed."""
+        return replace(self, dag=dag, reorient=False, _graphs={}, **options)
+
+    def on_nodes(self, solution: Solution) -> Floats:
+        """Return the coefficients that the penalty sees."""
+        return (solution.coef * self.scale)[:, self.node_columns]
+
     def scores(self, solution: Solution) -> Floats:
         design, centres = self._data.design, self.store.centres
         constants = solution.intercept + solution.coef.dot(centres)
@@ -99,35 +133,47 @@ class PathProblem(Problem):
 
     def held_out(self, solution: Solution, train: Ints, test: Ints) -> float:
         loss, z = self.loss, self.scores(solution)
-        if len(z) > 1 and not (known := _learnable(loss, train)).all():
+        if len(z) > 1 and not (known := learnable(loss, train)).all():
             loss, z = loss.learnable_from(train), z[known]
         return loss.held_out(z, train, test)
 
     def refitted(self, solution: Solution, most_nodes: int | None = None) -> Solution:
         """Return the fit without the penalty on the selected nodes, or on the largest of them."""
-        if not (sizes := self._data.sizes(solution.coef, self.node_columns)).any():
+        if not (sizes := abs(self.on_nodes(solution)).sum(axis=0)).any():
             return solution
         largest = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         columns = self.node_columns[largest[:most_nodes]]
-        no_arcs = GraphPenalty.without_arcs(np.ones(len(columns) * self._n_copies), self.positive)
-        solver = replace(
-            self._solver_with(solution.detail.graph, no_arcs), columns=columns, convex=True
-        )
-        return alone(self._run(solver, 0.0, solution))
+        no_arcs = DAG.from_edges([], len(columns))
+        selected = self.on_graph(no_arcs, node_columns=columns, costs={}, convex=True)
+        return replace(selected.solve(0.0, solution), detail=Detail(solution.detail.graph))
 
     def describe(self, solution: Solution) -> tuple[DAG, list[list[WeightedPath]]]:
         """Return the graph with any learned directions, and the paths of each row of `coef`."""
-        graph, rows = solution.detail.graph, (solution.coef * self.scale)[:, self.node_columns]
-        return graph.dag, [graph.paths(row) for row in rows]
+        graph = solution.detail.graph
+        return graph.dag, list(map(graph.paths, self.on_nodes(solution)))
+
+    @property
+    def graph(self) -> PathPenalty:
+        return self._penalties[0]
 
     @cached_property
-    def _known(self) -> Bools:
-        return _learnable(self.loss, np.arange(len(self.loss.weights)))
+    def links(self) -> Links:
+        return Links(self.graph)
 
     @cached_property
-    def _n_copies(self) -> int:
-        """How many outputs are fitted together, each with its own copy of the graph."""
-        return self._data.loss.separate()[0].n_outputs
+    def first_directions(self) -> list[Self]:
+        """The problems from whose directions the alternation starts. With one, there is none."""
+        given, links = replace(self, reorient=False), self.links
+        if not links.worth.any():
+            return [given]
+        if (key := (self.standardize, self.l2, links.worth.tobytes())) not in self._shared:
+            smooths = self._data.smooths(self.node_columns, self.l2, pilot.ROUGH.tol)
+            sizes = pilot.pilot_sizes(smooths, self.positive, links.matrix)
+            self._shared[key] = links.directions_for(sizes)
+        learned = self.on_graph(self._shared[key])
+        # A fold only has to rank alphas, for which the pilot's directions will do.
+        is_enough = self.rows is not None and self.dag.arbitrary_directions
+        return [learned] if is_enough else [learned, given]
 
     @cached_property
     def _data(self) -> FitData:
@@ -136,62 +182,81 @@ class PathProblem(Problem):
             design = ColumnDesign(
                 self.store, loss.weights, self.rows, has_intercept=centred, standardize=key
             )
-            loss = loss.learnable_from(np.arange(len(loss.weights)))
             self._shared[key] = FitData.build(design, loss, self.covariates, centred)
         return self._shared[key]
 
     @cached_property
-    def _solver(self) -> Solver | Reorientation:
-        if (key := (self.gamma, self.convex, self._n_copies)) not in self._graphs:
-            self._graphs[key] = self._penalties_on(self.dag)
-        given = self._solver_with(*self._graphs[key])
-        if not self.reorient or not (links := Links(given.graph)).worth.any():
-            return given
-        if (pilot := (self.standardize, self.l2, links.worth.tobytes())) not in self._shared:
-            sizes = pilot_sizes(given, self.node_columns, links.matrix)
-            self._shared[pilot] = links.directions_for(sizes)
-        learned = self._solver_on(self._shared[pilot])
-        if self.rows is not None and self.dag.arbitrary_directions:
-            return learned  # A fold only has to rank alphas, for which these directions will do.
-        return Reorientation([learned, given], links, self.node_columns, self._solver_on)
+    def _penalties(self) -> tuple[PathPenalty, GraphPenalty]:
+        """As the user sees it, and with a copy of the graph for each output of a loss."""
+        n_copies = self._data.loss.separate()[0].n_outputs
+        if (key := (self.gamma, self.convex, n_copies)) not in self._graphs:
+            graph = PathPenalty(self.dag, self.gamma, self.convex, **self.costs)
+            self._graphs[key] = (
+                graph,
+                GraphPenalty.of_outputs(graph._network, n_copies, self.positive),
+            )
+        return self._graphs[key]
 
-    def _penalties_on(self, dag: DAG) -> tuple[PathPenalty, GraphPenalty]:
-        graph = PathPenalty(dag, self.gamma, self.convex, **self.costs)
-        return graph, GraphPenalty.of_outputs(graph._network, self._n_copies, self.positive)
+    @cached_property
+    def _smooths(self) -> list[Smooth]:
+        columns = self.node_columns[self.graph._order]
+        return self._data.smooths(columns, self.l2, self.tol if self.convex else 0.0)
 
-    def _solver_on(self, dag: DAG) -> Solver:
-        return self._solver_with(*self._penalties_on(dag))
+    @cached_property
+    def _null_fits(self) -> list[Iterate]:
+        return [null_fit(smooth, self._penalties[1]) for smooth in self._smooths]
 
-    def _solver_with(self, graph: PathPenalty, penalty: GraphPenalty) -> Solver:
-        return Solver(
-            data=self._data,
-            penalty=penalty,
-            columns=self.node_columns[graph._order],
-            graph=graph,
-            convex=self.convex,
-            l2=self.l2,
-            tol=self.tol,
-            max_iter=self.max_iter,
-            is_rough=self.rows is not None,
+    @cached_property
+    def _searches(self) -> list[LocalSearch]:
+        penalty = self._penalties[1]
+        return [LocalSearch(smooth, penalty, self.tol, self.max_iter) for smooth in self._smooths]
+
+    def _points(self, start: Solution | None) -> list[Point | None]:
+        if start is None:
+            return [None] * len(self._smooths)
+        return self._data.from_user(self._smooths, start, self.positive)
+
+    def _psi_fits(self, alpha: float, start: Solution | None) -> list[PsiFit]:
+        """Resume from a solution of this very problem, and make what can be made of any other."""
+        smooths, penalty = self._smooths, self._penalties[1]
+        if start and start.detail and start.detail.owner is self._token:
+            iterates = start.detail.iterates
+        else:
+            iterates = [
+                Iterate.at(smooths[k], penalty, point) if point else self._null_fits[k]
+                for k, point in enumerate(self._points(start))
+            ]
+        accuracy = Accuracy(self.tol, self.max_iter, is_rough=self.rows is not None)
+        pairs = zip(smooths, iterates, strict=True)
+        return [PsiFit(smooth, penalty, alpha, iterate, accuracy) for smooth, iterate in pairs]
+
+    def _solution_of(self, fits: list[PsiFit]) -> Solution:
+        iterates = tuple(fit.now for fit in fits)
+        coef, intercept = self._data.to_user(fits[0].smooth.features, [it.point for it in iterates])
+        reports = [report(fit, self._data, coef) for fit in fits]
+        objectives, gaps, stops, blamed = zip(*reports, strict=True)
+        return Solution(
+            coef=coef,
+            intercept=intercept,
+            objective=sum(objectives),
+            gap=sum(gaps),
+            n_iter=max(1, *(fit.n_iter for fit in fits)),
+            stop=next((stop for stop in stops if stop is not Stop.CONVERGED), Stop.CONVERGED),
+            columns=tuple(sorted(set().union(*blamed))),
+            detail=Detail(self.graph, self._token, iterates),
         )
 
-    def _run(
-        self, solver: Solver | Reorientation, alpha: float, start: Solution | None
-    ) -> Run[Solution]:
-        """Run the solver. A class of which these rows have no example is all but ruled out."""
-        if (known := self._known).all():
-            return (yield from solver.run(alpha, start))
-        start = start and replace(start, coef=start.coef[known], intercept=start.intercept[known])
-        found = yield from solver.run(alpha, start)
-        coef = np.zeros((len(known), found.coef.shape[1]))
-        intercept = np.full(len(known), found.intercept.min() + np.log(SMALLEST_MEAN))
-        coef[known], intercept[known] = found.coef, found.intercept
-        return replace(found, coef=coef, intercept=intercept, dual=None)
-
-
-def _learnable(loss: Loss, rows: Ints) -> Bools:
-    """Mark the outputs that `loss.learnable_from(rows)` keeps."""
-    has_example = np.asarray(loss.targets[:, rows].any(axis=1))
-    if has_example.all() or loss.learnable_from(rows).n_outputs < loss.n_outputs:
-        return has_example
-    return np.ones_like(has_example)
+    def _search_for_phi(self, alpha: float, start: Solution | None) -> Solution:
+        """Only a start from outside is used, so that a fit depends on no grid."""
+        points = self._points(start if start and start.detail is None else None)
+        fits = list(map(LocalSearch.solve, self._searches, [alpha] * len(points), points))
+        coef, intercept = self._data.to_user(self._smooths[0].features, [f.point for f in fits])
+        return Solution(
+            coef=coef,
+            intercept=intercept,
+            objective=sum(fit.objective(alpha) for fit in fits),
+            gap=np.nan,
+            n_iter=max(1, *(fit.n_iter for fit in fits)),
+            stop=Stop.CONVERGED if all(fit.converged for fit in fits) else Stop.OUT_OF_STEPS,
+            detail=Detail(self.graph),
+        )

@@ -1,63 +1,43 @@
 """Minimising over directions and coefficients in turn."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from __future__ import annotations
 
-from fastpath._pathcoding.dag import DAG
-from fastpath._pathcoding.directions.linking import Links
-from fastpath._pathcoding.solvers.in_step import Run
-from fastpath._pathcoding.solvers.solver import Solver
-from fastpath._shared.arrays import Ints
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
 from fastpath._shared.solution import Solution
+
+if TYPE_CHECKING:
+    from fastpath._pathcoding.problem import PathProblem
 
 MAX_ROUNDS = 3  # From each start. A round costs a solve, and the first gains the most.
 MIN_GAIN = 1e-3  # Of the objective. Less is not worth a further solve.
 
 
-class Reorientation:
-    """A `Solver` that also chooses the directions.
+def alternate(problem: PathProblem, alpha: float, start: Solution | None) -> Solution:
+    """Solve at `alpha`, to an objective no higher than on any of the problem's `first_directions`.
 
-    Each alpha starts from the directions of each of `starts` in turn, whatever was solved before,
-    so a single fit and a path agree. A later start takes over only if it is better at once.
+    Each alpha starts from each of them in turn, whatever was solved before, so a single fit and a
+    path agree. A later one takes over only if it is better at once. Edges are then turned so that
+    the solution's penalty falls, and it is solved again, for as long as that pays.
     """
-
-    def __init__(
-        self,
-        starts: list[Solver],
-        links: Links,
-        node_columns: Ints,
-        solver_on: Callable[[DAG], Solver],
-    ) -> None:
-        self._starts, self._links = starts, links
-        self._node_columns, self._solver_on = node_columns, solver_on
-
-    def alpha_max(self) -> float:
-        """Return the least alpha at which no start selects a path."""
-        return max(start.alpha_max() for start in self._starts)
-
-    def run(self, alpha: float, start: Solution | None) -> Run[Solution]:
-        """Solve at `alpha`, to an objective no higher than that of any start's directions."""
-        hints = (start and start.detail and start.detail.starts) or [start] * len(self._starts)
-        found, best = [], None
-        for solver, hint in zip(self._starts, hints, strict=True):
-            found.append((yield from solver.run(alpha, hint)))
-            if best is None or found[-1].objective < best.objective:
-                best = yield from self._descend(solver, found[-1], alpha)
-        assert best
-        return replace(best, detail=best.detail._replace(starts=tuple(found)))
-
-    def _descend(self, solver: Solver, solution: Solution, alpha: float) -> Run[Solution]:
-        """Turn edges so that the solution's penalty falls, and solve again, while that pays."""
+    firsts, found, best = problem.first_directions, [], None
+    hints = (start and start.detail and start.detail.firsts) or [start] * len(firsts)
+    for first, hint in zip(firsts, hints, strict=True):
+        found += first.solve_together([first], alpha, [hint])
+        if best and best.objective <= found[-1].objective:
+            continue
+        best = found[-1]
         for _ in range(MAX_ROUNDS):
-            if not (sizes := solver.data.sizes(solution.coef, self._node_columns)).any():
+            if not (rows := problem.on_nodes(best)).any():
                 break
-            turned = self._solver_on(self._links.directions_for(sizes))
-            rows = (solution.coef * solver.data.design.scale)[:, self._node_columns]
-            saving = alpha * (solver.graph.value(rows) - turned.graph.value(rows)).sum()
-            if not saving > MIN_GAIN * solution.objective:
+            turned = problem.on_graph(problem.links.directions_for(abs(rows).sum(axis=0)))
+            saving = alpha * (best.detail.graph.value(rows) - turned.graph.value(rows)).sum()
+            if not saving > MIN_GAIN * best.objective:
                 break
-            better = yield from turned.run(alpha, solution)
-            if better.objective >= solution.objective:  # Only if it stopped far short.
+            (better,) = turned.solve_together([turned], alpha, [best])
+            if better.objective >= best.objective:  # Only if it stopped far short.
                 break
-            solver, solution = turned, better
-        return solution
+            best = better
+    assert best
+    return replace(best, detail=best.detail._replace(firsts=tuple(found)))

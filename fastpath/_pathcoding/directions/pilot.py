@@ -4,15 +4,15 @@ A fit on wrong directions prefers the paths that they happen to allow, and linki
 only confirms them. The pilot sees the network undirected, so it starts without that bias.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import sparse
 
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
-from fastpath._pathcoding.solvers.in_step import alone
-from fastpath._pathcoding.solvers.solver import Solver
-from fastpath._shared.arrays import Floats, Ints
+from fastpath._pathcoding.solvers.iterate import Iterate
+from fastpath._pathcoding.solvers.psi import Accuracy, PsiFit, solve_in_step
+from fastpath._pathcoding.solvers.refit import null_fit
+from fastpath._pathcoding.solvers.smooth import Smooth
+from fastpath._shared.arrays import Floats
 
 # Chosen on walks planted in a gene network, on other draws than those of docs/networks.md.
 DEPTH = 0.01  # Alpha, as a share of alpha_max. At 0.05 a quarter of the true nodes never entered.
@@ -20,30 +20,30 @@ DEPTH = 0.01  # Alpha, as a share of alpha_max. At 0.05 a quarter of the true no
 BASE_CREDITS = np.geomspace(0.8, 0.1, 10)
 OWN_CREDIT, BESIDE_CREDIT, BETWEEN_CREDIT = 0.2, 0.4, 0.8
 DEGREE_POWER = -0.25  # A link says less if either end is a hub. Both 0 and -0.5 did worse.
-ROUGH_TOL = 0.01  # Only the order of the sizes is used.
+ROUGH = Accuracy(0.01, 100, is_rough=True)  # Only the order of the sizes is used.
 
 
-def pilot_sizes(solver: Solver, node_columns: Ints, links: sparse.csr_array) -> Floats:
+def pilot_sizes(smooths: list[Smooth], positive: bool, links: sparse.csr_array) -> Floats:
     """Return the size of each node in a lasso that is reweighted along the symmetric `links`."""
-    n_outputs, positive = solver.data.loss.separate()[0].n_outputs, solver.penalty.positive
-
-    def lasso(costs: Floats) -> Solver:
-        penalty = GraphPenalty.without_arcs(np.tile(costs, n_outputs), positive)
-        rough = replace(solver, convex=True, tol=ROUGH_TOL, is_rough=True)
-        return replace(rough, penalty=penalty, columns=node_columns)
-
-    plain = lasso(np.ones(len(node_columns)))
-    alpha = DEPTH * plain.alpha_max()
-    solution = alone(plain.run(alpha, None))
+    n_outputs = smooths[0].features.n_outputs
     discount = sparse.diags_array(np.maximum(links.sum(axis=1), 1.0) ** DEGREE_POWER)
     links = discount @ links @ discount
-    for base_credit in BASE_CREDITS:
-        if not (sizes := solver.data.sizes(solution.coef, node_columns)).any():
+    lasso = GraphPenalty.without_arcs(np.ones(n_outputs * links.shape[0]), positive)
+    starts = [null_fit(smooth, lasso) for smooth in smooths]
+    alpha = DEPTH * max(start.alpha for start in starts)
+    for base_credit in *BASE_CREDITS, None:
+        pairs = zip(smooths, starts, strict=True)
+        solve_in_step(
+            fits := [PsiFit(smooth, lasso, alpha, start, ROUGH) for smooth, start in pairs]
+        )
+        sizes = np.abs([fit.now.point.w for fit in fits]).reshape(-1, links.shape[0]).sum(axis=0)
+        if base_credit is None or not sizes.any():
             break
         costs = 1 / (base_credit + _credit(sizes, links))
         costs *= sizes.sum() / (costs @ sizes)  # The penalty of the last solution stays as it was.
-        solution = alone(lasso(costs).run(alpha, solution))
-    return solver.data.sizes(solution.coef, node_columns)
+        lasso = GraphPenalty.without_arcs(np.tile(costs, n_outputs), positive)
+        starts = [Iterate.at(fit.smooth, lasso, fit.now.point) for fit in fits]
+    return sizes
 
 
 def _credit(sizes: Floats, links: sparse.csr_array) -> Floats:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastpath._pathcoding.flow.network import Network
 from fastpath._pathcoding.solvers.atoms import Atoms, Cover
+from fastpath._pathcoding.solvers.iterate import Subproblem
 from fastpath._pathcoding.solvers.pivots import COST, WEIGHT, ActiveSet, Quadratic, pivot
 from fastpath._shared.arrays import Floats
 
@@ -23,7 +23,7 @@ _RISE = 1e-8  # Of the objective: a generous bound on its rounding.
 _DRIFT = 1e-4  # A step that gradients' rounding errors could earn this share of it is their doing.
 _MEAN_LENGTH = 64  # Of the atoms that there is room for. Longer ones take another step.
 _PIVOTS_PER_ATOM = 5  # In one call. It ends any cycling, which rounding errors can cause.
-_LABEL_WORK = 50  # For each node of a longest-path pass, in multiplications.
+_NEW_ATOMS = 100  # In one step, besides as many as there are.
 _WORK_PER_CALL = 100_000_000  # Multiplications between two chances for Ctrl-C.
 
 
@@ -35,31 +35,43 @@ class Pivoted(NamedTuple):
     is_optimal: bool
 
 
-def pivot_work(n_atoms: int, n_nodes: int, width: int) -> int:
-    """Return the multiplications in one pivot, if `rows` has this width."""
-    in_root = n_nodes * width if width < n_nodes else 0
-    return in_root + 2 * n_atoms * (width + n_atoms) + _LABEL_WORK * n_nodes + 1
+def quadratic_of(problem: Subproblem, rows: Floats, is_root: bool) -> Quadratic:
+    """Lay the subproblem out for the kernel. `rows` is the loss's Hessian, or a root of it."""
+    (model, penalty, alpha, _, tol), l2 = problem, problem.model.smooth.l2
+    return Quadratic(
+        rows=rows,
+        is_root=is_root,
+        is_careful=False,
+        l2=l2,
+        diagonal=(np.vecdot(rows, rows) if is_root else np.abs(rows.diagonal())) + l2,
+        alpha=alpha,
+        positive=penalty.positive,
+        free=penalty.free_nodes(alpha),
+        noise=model.noise,
+        tol=tol / 2,
+    )
 
 
 def minimize(
-    problem: Quadratic,
-    network: Network,
-    start: Cover,
-    gradient: Floats,
-    n_new: int,
-    objective: float,
+    problem: Subproblem, quadratic: Quadratic, start: Cover, gradient: Floats, n_new: int = -1
 ) -> Pivoted:
-    """Improve on `start`, with up to `n_new` more atoms. `objective` is about its size."""
+    """Improve on `start`, at which the model has this gradient, with up to `n_new` more atoms."""
     assert start.atoms
-    n_new = min(n_new, len(gradient) + 1)
-    for floor in (_CAREFUL_FLOOR,) * problem.is_careful + _PIVOT_FLOORS:
-        active = _with_room(start.atoms, gradient, n_new, problem.rows.shape[1])
-        size, n_waiting, room = 0, len(start.atoms.costs), len(active.atoms)
+    n_new = min(_NEW_ATOMS + start.n_atoms if n_new < 0 else n_new, len(gradient) + 1)
+    for floor in (_CAREFUL_FLOOR,) * quadratic.is_careful + _PIVOT_FLOORS:
+        active = _with_room(start.atoms, gradient, n_new, quadratic.rows.shape[1])
+        size, n_waiting, room = 0, start.n_atoms, len(active.atoms)
         n_left = n_waiting + _PIVOTS_PER_ATOM * (n_new and room)
-        count = 1 + _WORK_PER_CALL // pivot_work(room, *problem.rows.shape)
+        count = 1 + _WORK_PER_CALL // (1 + quadratic.rows.size + active.factor.size)
         while True:
             size, n_waiting, is_optimal = pivot(
-                problem, network, active, floor, size, n_waiting, min(count, n_left)
+                quadratic,
+                problem.penalty.network,
+                active,
+                floor,
+                size,
+                n_waiting,
+                min(count, n_left),
             )
             is_full = size == room or len(active.nodes) - active.bounds[size] < len(gradient)
             if is_optimal or (n_left := n_left - count) <= 0 or (is_full and not n_waiting):
@@ -70,8 +82,8 @@ def minimize(
             cover = Cover.of(Atoms._make(map(np.ndarray.copy, parts)), len(gradient))
             rise = (gradient + active.gradient).dot(active.change) / 2
             rise += problem.alpha * (cover.psi - start.psi)
-            drift = problem.noise.dot(np.abs(active.change))
-        if rise <= _RISE * objective and drift <= _DRIFT * objective:
+            drift = quadratic.noise.dot(np.abs(active.change))
+        if rise <= _RISE * problem.objective and drift <= _DRIFT * problem.objective:
             return Pivoted(cover, active.change, is_optimal)
     return Pivoted(start, np.zeros(len(gradient)), False)
 

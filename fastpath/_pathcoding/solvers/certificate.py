@@ -12,10 +12,9 @@ norms. Each condition is checked here, so it does not matter how `dual` was foun
 
 import numpy as np
 
-from fastpath._pathcoding.solvers.features import Features
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
+from fastpath._pathcoding.solvers.iterate import Iterate
 from fastpath._pathcoding.solvers.smooth import ROUNDING, Smooth
-from fastpath._pathcoding.solvers.steps import Iterate
 from fastpath._shared.arrays import Bools, Floats, Ints
 from fastpath._shared.design.columns import as_array
 from fastpath._shared.design.span import Span
@@ -28,35 +27,32 @@ _ALLOWANCES = (1.0, 8.0, 64.0)
 
 
 def certify(
-    smooth: Smooth[Features],
+    smooth: Smooth,
     penalty: GraphPenalty,
     alpha: float,
     iterate: Iterate,
-    gradient: Floats,
-    doubt: Floats | None = None,
     loose: Bools | None = None,
 ) -> Gap:
-    """Bound the error of `iterate`, given the `gradient` in w of its dual point and the ridge.
+    """Bound the error of `iterate`. Rounding errors are forgiven on the `loose` nodes.
 
-    That may be off by `doubt` where w is zero. Rounding errors are forgiven on the `loose` nodes.
     Those cost nothing, or less than the error of their gradient, so no float is feasible for them.
     Unless some are `unresolved`, an exactly feasible point lies within rounding of the dual point.
     """
-    if doubt is not None:
-        gradient = gradient - (doubt if penalty.positive else np.copysign(doubt, -gradient))
     if loose is None:
-        return _bound(smooth, penalty, alpha, iterate, gradient, 1.0)
-    margins = (np.where(loose, -allowance, 1.0) for allowance in _ALLOWANCES)
-    gaps = (_bound(smooth, penalty, alpha, iterate, gradient, margin) for margin in margins)
+        return _bound(smooth, penalty, alpha, iterate, 1.0)
+    gaps = []
+    for allowance in _ALLOWANCES:
+        gaps.append(_bound(smooth, penalty, alpha, iterate, np.where(loose, -allowance, 1.0)))
     return min(gaps, key=lambda gap: gap.width)
 
 
-def unresolved(smooth: Smooth[Features], dual: Floats, loose: Bools) -> Ints:
+def unresolved(smooth: Smooth, dual: Floats, loose: Bools) -> Ints:
     """Return the `loose` columns with a combination that is real, but lost in rounding."""
     chosen, blamed = smooth.features.on(np.flatnonzero(loose)), []
     design, span = chosen.design, smooth.span
-    for block, part, residual in zip(chosen.blocks, chosen.parts, dual, strict=True):
-        columns, given = chosen.columns[part], Span.of_basis(span.basis, span.weights)
+    for output, (block, residual) in enumerate(zip(chosen.blocks, dual, strict=True)):
+        columns = chosen.columns[chosen.outputs == output]
+        given = Span.of_basis(span.basis, span.weights)
         whole = given.extended(as_array(block), design.norms[columns], design.raw_norms(columns))
         rows = whole.unresolved(residual) - len(span.basis)
         blamed.append(columns[rows[rows >= 0]])
@@ -64,15 +60,10 @@ def unresolved(smooth: Smooth[Features], dual: Floats, loose: Bools) -> Ints:
 
 
 def _bound(
-    smooth: Smooth[Features],
-    penalty: GraphPenalty,
-    alpha: float,
-    iterate: Iterate,
-    gradient: Floats,
-    margins: Floats | float,
+    smooth: Smooth, penalty: GraphPenalty, alpha: float, iterate: Iterate, margins: Floats | float
 ) -> Gap:
     """Each gain is raised by so many `margins` of its rounding error."""
-    (w, b, z), dual, l2 = iterate.point, iterate.dual, smooth.l2
+    (w, b, z), dual, gradient, l2 = iterate.point, iterate.dual, iterate.gradient, smooth.l2
     no_bound = Gap(iterate.objective(alpha), np.inf, 0.0, smooth.resolution)
     error = ROUNDING * smooth.size(dual)  # Of a product of `dual` with a column of unit norm.
     leak = np.abs(dual.dot(smooth.span.basis.T))
@@ -87,16 +78,14 @@ def _bound(
             return no_bound
         priced, gradient = np.where(free, 0.0, gains), np.where(free, 0.0, gradient)
     scale = penalty.feasible_scale(priced, alpha)
-
-    def loss_and_ridge_terms(dual_scale: float) -> float:
+    # Scaling v back scales the dual point with it, or leaves the difference to the ridge.
+    excess = np.inf
+    for dual_scale in {scale, 1.0} if l2 else {scale}:
         terms = smooth.loss.fenchel_gap(z, dual_scale * dual)
         if l2:  # The last term is `||u - l2*w||^2 / (2*l2)`.
             misses = dual_scale * gains - scale * priced + (1 - dual_scale) * l2 * np.abs(w)
             terms += float(misses @ misses) / (2 * l2)
-        return terms
-
-    # Scaling v back scales the dual point with it, or leaves the difference to the ridge.
-    excess = min(map(loss_and_ridge_terms, {scale, 1.0} if l2 else {scale}))
+        excess = min(excess, terms)
     excess += alpha * iterate.cover.psi + scale * float(gradient.dot(w))
     used = (w != 0).nonzero()[0]
     rounding = np.abs(noise[used]).dot(np.abs(w[used])) + np.vdot(leak, np.abs(b))
@@ -104,10 +93,10 @@ def _bound(
     return Gap(no_bound.objective, excess, float(rounding), smooth.resolution)
 
 
-def _allowance(smooth: Smooth[Features], iterate: Iterate, used: Ints, error: float) -> float:
+def _allowance(smooth: Smooth, iterate: Iterate, used: Ints, error: float) -> float:
     """Allow for rounding in the covariates' basis and in the intercept, and for compression."""
     (w, b, _), features, span = iterate.point, smooth.features, smooth.span
     coef, centres = np.abs(b.dot(span.mixing)).sum(axis=0), features.design.centres
     drift = np.abs(centres[features.columns[used]]).dot(np.abs(w[used])) + span.raw_sizes.dot(coef)
-    in_intercept = 0.5 * (ROUNDING * drift) ** 2 * iterate.curvature
+    in_intercept = 0.5 * (ROUNDING * drift) ** 2 * iterate.hessian.curvature.diagonal.sum()
     return error * coef.dot(span.sizes) + in_intercept + 2 * smooth.distortion * iterate.value

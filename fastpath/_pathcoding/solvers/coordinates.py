@@ -7,8 +7,8 @@ import numpy as np
 
 from fastpath._pathcoding.flow.network import Indices
 from fastpath._pathcoding.solvers.atoms import Cover
-from fastpath._pathcoding.solvers.descent import Descended, Subproblem
 from fastpath._pathcoding.solvers.hessian import LEAST_DIAGONAL
+from fastpath._pathcoding.solvers.iterate import Subproblem
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.jit import vector_kernel
 
@@ -42,7 +42,7 @@ class _Lasso(NamedTuple):
         return float(self.gradient @ change + squares / 2 + self.thresholds @ np.abs(w))
 
 
-def minimize(problem: Subproblem, target: float, max_steps: int) -> Descended:
+def minimize(problem: Subproblem, target: float, max_steps: int) -> tuple[Cover, float]:
     """Sweep, with Anderson's extrapolation, until the error is below `target`."""
     model, costs = problem.model, problem.penalty.own_costs
     features, (curvatures,) = model.smooth.features, model.hessian.curvature.diagonal
@@ -76,7 +76,7 @@ def minimize(problem: Subproblem, target: float, max_steps: int) -> Descended:
             after[:] = before
             _sweep(lasso, support, *lasso.parts(after), seen)
         state[:] = _extrapolated(lasso, history)
-    return Descended(Cover(w.copy(), psi, None), error, n_steps + 1)
+    return Cover(w.copy(), psi, None), error
 
 
 def _extrapolated(lasso: _Lasso, history: Floats) -> Floats:

@@ -7,16 +7,19 @@ import numpy as np
 from scipy import linalg
 
 from fastpath._pathcoding.solvers.features import Features
-from fastpath._pathcoding.solvers.memory import has_room
-from fastpath._pathcoding.solvers.smooth import ROUNDING, Smooth
-from fastpath._shared.arrays import EPSILON, Floats, Ints
+from fastpath._pathcoding.solvers.hessian import may_form
+from fastpath._pathcoding.solvers.smooth import ROUNDING, Point, Smooth
+from fastpath._shared.arrays import EPSILON, Bools, Floats, Ints
 from fastpath._shared.design.columns import ColumnDesign, as_array
 from fastpath._shared.design.dense import DenseStore
 from fastpath._shared.design.span import Span
 from fastpath._shared.losses import Loss
+from fastpath._shared.losses.base import SMALLEST_MEAN
+from fastpath._shared.solution import Solution
 
 _TALL = 4  # Stored numbers of X for each entry of its Gram matrix, above which to compress.
 _MAX_COMPRESSED = 300  # Columns. The Gram matrix of more costs more than one fit's passes over X.
+_MAX_DISTORTION = 0.05  # The share of `tol` that compressing the samples may cost.
 _EXACT_FIT = 16 * EPSILON  # The share of a target within which a prediction equals it.
 
 
@@ -28,6 +31,7 @@ class FitData:
     span: Span
     covariates: Ints
     loss: Loss
+    known: Bools  # The outputs that `loss` has. Of any other class, these rows have no example.
     levels: Floats  # What was taken from each target.
     null_b: Floats
     distortion: float = 0.0
@@ -37,7 +41,9 @@ class FitData:
         cls, design: ColumnDesign, loss: Loss, covariates: Ints, fit_intercept: bool
     ) -> "FitData":
         """Find a basis for what is not penalised."""
-        weights, levels = loss.weights, np.zeros(loss.n_outputs)
+        rows = np.arange(len(weights := loss.weights))
+        known, loss = learnable(loss, rows), loss.learnable_from(rows)
+        levels = np.zeros(loss.n_outputs)
         span = Span.of_basis(np.ones((int(fit_intercept), len(weights))), weights)
         if len(covariates):
             sizes = design.norms[covariates], design.raw_norms(covariates)
@@ -48,40 +54,57 @@ class FitData:
         null_b = np.zeros((loss.n_outputs, len(span.basis)))
         if fit_intercept:
             null_b[:, 0] = loss.null_scores()
-        return cls(design, span, covariates, loss, levels, null_b)
+        return cls(design, span, covariates, loss, known, levels, null_b)
 
-    def smooths(self, columns: Ints, l2: float) -> list[Smooth[Features]]:
-        """Return a smooth part on these columns for each loss that can be fitted by itself."""
-        losses, smooths = self.loss.separate(), []
-        bounds = [k * len(columns) for k in range(losses[0].n_outputs + 1)]
-        features = Features(self.design, np.tile(columns, len(bounds) - 1), bounds)
+    def smooths(self, columns: Ints, l2: float, tol: float) -> list[Smooth]:
+        """Return a smooth part on these columns for each loss that can be fitted by itself.
+
+        Its samples are compressed if that costs little of `tol`.
+        """
+        small = self.compressed if tol else None
+        data = small if small and small.distortion <= _MAX_DISTORTION * tol else self
+        losses, smooths = data.loss.separate(), []
+        count = losses[0].n_outputs
+        outputs = np.arange(count).repeat(len(columns))
+        features = Features(data.design, outputs, np.tile(columns, count), count)
         parts = (np.split(rows, len(losses)) for rows in (self.null_b, self.levels))
         for loss, b, levels in zip(losses, *parts, strict=True):
-            z = b @ self.span.basis
+            z = b @ data.span.basis
             sizes = np.abs(loss.shifted(z) + levels[:, None]) + (not loss.is_half_square)
             squares = 2 * loss.value(z) + np.vdot(loss.curvature(z).diagonal, sizes**2)
             resolution = _EXACT_FIT**2 * float(squares)
-            smooths.append(Smooth(features, self.span, loss, l2, b, resolution, self.distortion))
+            smooths.append(Smooth(features, data.span, loss, l2, b, resolution, data.distortion))
         return smooths
 
-    def to_user(self, coef: Floats, b: Floats) -> tuple[Floats, Floats]:
-        """Fill in the covariates, and return `coef` in X's units with the intercepts."""
-        free = b.dot(self.span.mixing)
+    def to_user(self, features: Features, points: list[Point]) -> tuple[Floats, Floats]:
+        """Return `coef` in X's units, and the intercepts. An unknown class is all but ruled out."""
+        design, known = self.design, np.flatnonzero(self.known)
+        coef = np.zeros((len(self.known), len(design.norms)))
+        for rows, point in zip(known.reshape(len(points), -1), points, strict=True):
+            coef[rows[features.outputs], features.columns] = point.w
+        free = np.concatenate([point.b for point in points]).dot(self.span.mixing)
         n_constants = free.shape[1] - len(self.covariates)
-        coef[:, self.covariates] = free[:, n_constants:]
-        intercept = self.levels + free[:, :n_constants].sum(axis=1) - coef.dot(self.design.centres)
-        return coef * self.design.factors, intercept
+        coef[known[:, None], self.covariates] = free[:, n_constants:]
+        found = self.levels + free[:, :n_constants].sum(axis=1) - coef.dot(design.centres)[known]
+        intercept = np.full(len(coef), found.min() + np.log(SMALLEST_MEAN))
+        intercept[known] = found
+        return coef * design.factors, intercept
 
-    def from_user(self, columns: Ints, coef: Floats, intercept: Floats) -> tuple[Floats, Floats]:
-        """Return the w on these columns, and the b, of the coefficients that a user sees."""
-        design, coef = self.design, coef * self.design.scale
-        constants = intercept - self.levels + coef @ design.centres
+    def from_user(
+        self, smooths: list[Smooth], start: Solution, positive: bool
+    ) -> list[Point | None]:
+        """Return any solution as a point of each smooth part, unless it is worse than none."""
+        design, coef = self.design, start.coef[self.known] * self.design.scale
+        constants = start.intercept[self.known] - self.levels + coef @ design.centres
         z = coef[:, self.covariates] @ as_array(design.take(self.covariates)) + constants[:, None]
-        return coef[:, columns], self.span.coordinates(z)
-
-    def sizes(self, coef: Floats, columns: Ints) -> Floats:
-        """Return the size that a penalty sees in each of these columns, summed over the outputs."""
-        return np.abs(coef[:, columns]).sum(axis=0) * self.design.scale[columns]
+        parts = (np.split(rows, len(smooths)) for rows in (coef, self.span.coordinates(z)))
+        points = []
+        for smooth, own_coef, b in zip(smooths, *parts, strict=True):
+            w = smooth.features.of_coef(own_coef) * (smooth.features.norms > 0)
+            point = smooth.point(np.maximum(w, 0.0) if positive else w, b)
+            is_better = point.w.any() and smooth.value(point) < smooth.value(smooth.origin())
+            points.append(point if is_better else None)
+        return points
 
     @cached_property
     def compressed(self) -> "FitData | None":
@@ -97,7 +120,7 @@ class FitData:
         live = np.setdiff1d(np.flatnonzero(design.norms), self.covariates)
         size = len(live) + len(basis) + loss.n_outputs
         is_tall = design.store.features.size >= _TALL * size * len(design.norms)
-        if not is_tall or not has_room(size**2):
+        if not is_tall or not may_form(size**2):
             return None
         targets = loss.targets - loss.shifted(np.zeros(1))
         others = np.vstack([basis, targets])
@@ -122,3 +145,11 @@ class FitData:
             loss=replace(loss, targets=targets, weights=weights, offset=None),
             distortion=distortion,
         )
+
+
+def learnable(loss: Loss, rows: Ints) -> Bools:
+    """Mark the outputs that `loss.learnable_from(rows)` keeps."""
+    has_example = np.asarray(loss.targets[:, rows].any(axis=1))
+    if has_example.all() or loss.learnable_from(rows).n_outputs < loss.n_outputs:
+        return has_example
+    return np.ones_like(has_example)

@@ -4,12 +4,11 @@ That is the Schur complement `X'CX - X'CB (B'CB)^+ B'CX`, where C is the loss's 
 basis of the intercept and the covariates.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from fastpath._pathcoding.solvers.features import Features, GatheredFeatures
-from fastpath._shared.arrays import Floats, Ints
+from fastpath._pathcoding.solvers.features import Features
+from fastpath._shared.arrays import Floats
+from fastpath._shared.checks import check_memory
 from fastpath._shared.design.columns import as_array
 from fastpath._shared.losses.curvature import DENSE_SLICE, Curvature, DiagonalCurvature
 
@@ -17,6 +16,19 @@ from fastpath._shared.losses.curvature import DENSE_SLICE, Curvature, DiagonalCu
 # Adding one number to every class's intercept is such a direction.
 _FLAT = 1e-13
 LEAST_DIAGONAL = 1e-12  # Of a feature's curvature: the rounding left when the basis explains it.
+MAX_DENSE_ENTRIES = 20_000_000  # A Hessian with more, and its factor, would take gigabytes.
+BYTES_PER_ENTRY = 48.0  # The matrix, what it is made from, and the solvers' arrays of its size.
+MIN_KEPT_WORK = 20_000_000  # A Gram matrix of fewer multiplications costs less than another step.
+_TALL = 4  # Samples for each node, with which a Hessian changes slowly.
+
+
+def may_form(n_entries: int, limit: float | None = None) -> bool:
+    """Whether a dense matrix is within the memory limit. If it is not, a fit does without."""
+    try:
+        check_memory(BYTES_PER_ENTRY * n_entries, "A matrix", "")
+    except MemoryError:
+        return False
+    return n_entries < (limit or MAX_DENSE_ENTRIES)
 
 
 class Hessian:
@@ -26,6 +38,7 @@ class Hessian:
         self.basis, self.curvature = basis, curvature
         # Each row is a change of b. They are orthonormal under the curvature.
         self.axes = _curved_axes(basis, curvature)
+        self._columns, self._matrix = np.arange(0), np.empty((0, 0))  # The last that was kept.
 
     def reduced(self, gradient: Floats) -> tuple[Floats, Floats]:
         """Take the Newton step in b from this gradient in the scores.
@@ -41,17 +54,45 @@ class Hessian:
         bend = self.curvature.times(features.times(change))
         return features.transposed_times(self.reduced(bend)[0])
 
-    def matrix(self, features: GatheredFeatures) -> Floats:
-        """Return the matrix."""
-        matrix, overlaps = self.curvature.gram(features.blocks), self.overlaps(features)
-        matrix -= overlaps.dot(overlaps.T)
+    def is_worth_keeping(self, features: Features) -> bool:
+        """Whether the matrix is dear to form, and much smaller than the columns behind it."""
+        size, n_samples = len(features.columns), len(features.design.weights)
+        if features.is_sparse or features.n_outputs > 1 or n_samples < _TALL * size:
+            return False
+        return size**2 * n_samples >= MIN_KEPT_WORK and may_form(size**2)
+
+    def matrix(self, features: Features) -> Floats:
+        """Return the matrix. Of one that is worth keeping, only the new rows are computed."""
+        design, columns = features.design, features.columns
+        places = np.full(len(design.norms), -1)
+        places[self._columns] = np.arange(len(self._columns))
+        if 2 * len(new := np.flatnonzero(places[columns] < 0)) >= len(columns):
+            matrix, overlaps = self.curvature.gram(features.blocks), self.overlaps(features)
+            matrix -= overlaps.dot(overlaps.T)
+        else:
+            matrix = self._matrix.take(places[columns], axis=0).take(places[columns], axis=1)
+            if len(new):
+                bends = self.curvature.times(as_array(design.take(columns[new])))
+                bends -= (
+                    bends
+                    @ self.basis.T
+                    @ self.axes.T
+                    @ self.curvature.times(self.axes @ self.basis)
+                )
+                height = max(DENSE_SLICE // bends.shape[1], 1)
+                for top in range(0, len(columns), height):
+                    block = design.take(columns[top : top + height])
+                    matrix[top : top + height, new] = block @ bends.T
+                matrix[new] = matrix[:, new].T
+        if self.is_worth_keeping(features):
+            self._columns, self._matrix = columns, matrix
         return matrix
 
-    def root(self, features: GatheredFeatures) -> Floats:
+    def root(self, features: Features) -> Floats:
         """Return R, with a column for each score, such that the matrix is `R @ R.T`."""
         root = self.curvature.root(list(map(as_array, features.blocks)))
         if len(self.axes):
-            units = self.axes.dot(self.curvature.root([self.basis] * len(features.parts)))
+            units = self.axes.dot(self.curvature.root([self.basis] * features.n_outputs))
             root -= root.dot(units.T).dot(units)
         return root
 
@@ -59,7 +100,7 @@ class Hessian:
         """Return V such that the basis explains `V @ V.T` of the matrix."""
         overlaps = np.empty((len(features.norms), len(self.axes)))
         for i, axis in enumerate(self.axes):
-            scores = axis.reshape(len(features.parts), -1).dot(self.basis)
+            scores = axis.reshape(features.n_outputs, -1).dot(self.basis)
             overlaps[:, i] = features.transposed_times(self.curvature.times(scores))
         return overlaps
 
@@ -74,32 +115,6 @@ class Hessian:
         squares = features.squares(self.curvature.diagonal)
         overlaps = self.uncoupled().overlaps(features)
         return np.maximum(squares - np.vecdot(overlaps, overlaps), LEAST_DIAGONAL * squares)
-
-
-class KeptGram(NamedTuple):
-    """The matrix of one output on dense columns, which later steps may use for their own."""
-
-    hessian: Hessian
-    columns: Ints = np.arange(0)
-    matrix: Floats = np.empty((0, 0))
-
-    def on(self, features: GatheredFeatures) -> "KeptGram":
-        """Return the matrix on these features, of which only the new rows are computed."""
-        hessian, columns = self.hessian, features.columns
-        places = np.full(len(features.design.norms), -1)
-        places[self.columns] = np.arange(len(self.columns))
-        places = places[columns]
-        if len(new := np.flatnonzero(places < 0)) > len(columns) // 2:
-            return KeptGram(hessian, columns, hessian.matrix(features))
-        matrix, (block,) = self.matrix.take(places, axis=0).take(places, axis=1), features.blocks
-        for part in np.array_split(new, -(-len(new) * block.shape[1] // DENSE_SLICE) or 1):
-            if len(part):
-                bends = hessian.curvature.times(block[part])
-                slopes = bends @ hessian.basis.T @ hessian.axes.T
-                bends -= slopes @ hessian.curvature.times(hessian.axes @ hessian.basis)
-                matrix[:, part] = block @ bends.T
-                matrix[part] = matrix[:, part].T
-        return KeptGram(hessian, columns, matrix)
 
 
 def _curved_axes(basis: Floats, curvature: Curvature) -> Floats:

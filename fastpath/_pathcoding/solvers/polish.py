@@ -10,13 +10,12 @@ import numpy as np
 
 from fastpath._pathcoding.solvers import active_set
 from fastpath._pathcoding.solvers.atoms import Cover
-from fastpath._pathcoding.solvers.features import Features
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
-from fastpath._pathcoding.solvers.memory import has_room, require_room
-from fastpath._pathcoding.solvers.pivots import Quadratic
+from fastpath._pathcoding.solvers.hessian import BYTES_PER_ENTRY, may_form
+from fastpath._pathcoding.solvers.iterate import Iterate, Subproblem
 from fastpath._pathcoding.solvers.smooth import ROUNDING, Expansion, Smooth
-from fastpath._pathcoding.solvers.steps import Iterate, NewtonSteps
 from fastpath._shared.arrays import Bools, Floats
+from fastpath._shared.checks import check_memory
 from fastpath._shared.design.conditioning import triangle_of
 
 _NOISE = 4 * ROUNDING  # An atom enters only if it gains clearly more than rounding.
@@ -29,20 +28,22 @@ _FEW_NODES = 500  # A working set of so few is polished whole.
 _MANY_NODES = 2000  # To polish more would take minutes, so only free nodes may be more.
 
 
-def check_room(smooth: Smooth[Features], penalty: GraphPenalty, alpha: float) -> None:
+def check_room(smooth: Smooth, penalty: GraphPenalty, alpha: float) -> None:
     """Refuse, before any work, free nodes that are too many to certify."""
     if count := int(np.count_nonzero(_unheld(smooth, penalty, alpha))):
         what = f"Certifying {count} coefficients that cost nothing"
-        require_room(_n_entries(smooth, count), what)
+        advice = "Use a larger alpha, positive costs, or l2 > 0"
+        check_memory(BYTES_PER_ENTRY * _n_entries(smooth, count), what, advice)
 
 
-def delicate_nodes(steps: NewtonSteps, iterate: Iterate, is_slow: bool) -> Bools:
+def _delicate_nodes(
+    smooth: Smooth, penalty: GraphPenalty, alpha: float, iterate: Iterate, tol: float, is_slow: bool
+) -> Bools:
     """Mark the nodes of the working set on which a plain step leaves no dual point.
 
     Those that nothing holds back always are. If the fit `is_slow`, so are those whose gain the last
     digit of the scores moves by a share of their price that matters.
     """
-    smooth, penalty, alpha, tol = steps.smooth, steps.penalty, steps.alpha, steps.tol
     if is_slow:
         least = _MATTERS * tol * _prices(smooth, penalty, alpha, iterate.value / tol)
         delicate = Expansion(smooth, iterate.point).noise >= least
@@ -54,7 +55,7 @@ def delicate_nodes(steps: NewtonSteps, iterate: Iterate, is_slow: bool) -> Bools
 
 
 def loose_nodes(
-    smooth: Smooth[Features], penalty: GraphPenalty, alpha: float, iterate: Iterate, tol: float
+    smooth: Smooth, penalty: GraphPenalty, alpha: float, iterate: Iterate, tol: float
 ) -> Bools:
     """Mark the nodes on which even the rounding of the gain's own sum matters."""
     error = ROUNDING * smooth.size(iterate.dual) * smooth.features.norms
@@ -63,71 +64,59 @@ def loose_nodes(
     return loose if _is_within(smooth, loose, _MANY_NODES) else _unheld(smooth, penalty, alpha)
 
 
-def polished(steps: NewtonSteps, start: Iterate, chosen: Bools) -> Iterate:
-    """Step on the `chosen` nodes of the working set, and on the atoms through them."""
-    smooth, alpha, size = steps.smooth, steps.alpha, len(chosen)
-    atoms = steps.penalty.with_atoms(start.cover).atoms
+def polish(
+    smooth: Smooth, penalty: GraphPenalty, alpha: float, now: Iterate, tol: float, is_slow: bool
+) -> bool:
+    """Step on the delicate nodes and on the atoms through them, and say whether there are any."""
+    if not (chosen := _delicate_nodes(smooth, penalty, alpha, now, tol, is_slow)).any():
+        return False
+    atoms, size = penalty.with_atoms(now.cover).atoms, len(chosen)
     assert atoms
     moving = atoms.through(chosen)
     nodes = np.union1d(np.flatnonzero(chosen), atoms.only(moving).nodes)
-    features = smooth.features if len(nodes) == size else smooth.features.on(nodes)
-    penalty, cover = steps.penalty.on(nodes), Cover.of(atoms.only(moving), size).on(nodes)
-    model = Expansion(smooth, start.point, start.damping)
-    root = _narrowed(model.hessian.root(features))
-    if not model.hessian.curvature.is_diagonal:
-        root = np.hstack([root, _DAMPING * _narrowed(model.hessian.uncoupled().root(features))])
+    features, cover = smooth.features.on(nodes), Cover.of(atoms.only(moving), size).on(nodes)
+    model = Expansion(smooth, now.point, now.damping)
+    problem = Subproblem(model, penalty.on(nodes), alpha, now.objective(alpha), tol)
+    hessian, dual, fixed = model.hessian, model.dual, now.point.w[nodes] - cover.w
+    root = _narrowed(hessian.root(features))
+    if not hessian.curvature.is_diagonal:
+        root = np.hstack([root, _DAMPING * _narrowed(hessian.uncoupled().root(features))])
     if smooth.l2:
         root = np.hstack([root, np.sqrt(smooth.l2) * np.eye(len(nodes))])
-    problem = Quadratic(
-        rows=root,
-        is_root=True,
-        is_careful=True,
-        l2=0.0,
-        diagonal=np.vecdot(root, root),
-        alpha=alpha,
-        positive=penalty.positive,
-        free=penalty.free_nodes(alpha),
-        noise=features.norms,
-        tol=steps.tol / 2,
-    )
-    dual, fixed = model.dual, start.point.w[nodes] - cover.w
-    objective = start.objective(alpha)
+    quadratic = active_set.quadratic_of(problem, root, is_root=True)
+    quadratic = quadratic._replace(l2=0.0, diagonal=np.vecdot(root, root))  # The root has it.
     # Each refinement starts from the gradient that the last one left in the data. Pivots add
     # rounding errors of their own, so the last only moves the weights, and is damped: along nearly
     # dependent columns it would chase rounding with a large move, and bring in more.
     for n_new in len(nodes) + 1, len(nodes) + 1, 0:
         gradient = features.transposed_times(dual) + smooth.l2 * (fixed + cover.w)
-        problem = problem._replace(
-            noise=_NOISE * smooth.size(dual) * features.norms, is_careful=n_new > 0
-        )
-        cover, change, _ = active_set.minimize(
-            problem, penalty.network, cover, gradient, n_new, objective
-        )
-        dual = model.hessian.reduced(dual + model.hessian.curvature.times(features.times(change)))[
-            0
-        ]
+        noise = _NOISE * smooth.size(dual) * features.norms
+        quadratic = quadratic._replace(noise=noise, is_careful=n_new > 0)
+        cover, change, _ = active_set.minimize(problem, quadratic, cover, gradient, n_new)
+        dual = hessian.reduced(dual + hessian.curvature.times(features.times(change)))[0]
     found = cover.among(nodes, size).atoms
     assert found
-    moved = steps.moved(model, start, Cover.of(atoms.only(~moving).joined(found), size))
-    return moved._replace(dual=dual * (1 - steps.tol / 2 * model.is_damped))
+    now.move_toward(Cover.of(atoms.only(~moving).joined(found), size), problem)
+    now.dual = dual * (1 - tol / 2 * model.is_damped)
+    return True
 
 
-def _unheld(smooth: Smooth[Features], penalty: GraphPenalty, alpha: float) -> Bools:
+def _unheld(smooth: Smooth, penalty: GraphPenalty, alpha: float) -> Bools:
     return np.zeros_like(penalty.free) if smooth.l2 else penalty.free_nodes(alpha)
 
 
-def _prices(smooth: Smooth[Features], penalty: GraphPenalty, alpha: float, stake: float) -> Floats:
+def _prices(smooth: Smooth, penalty: GraphPenalty, alpha: float, stake: float) -> Floats:
     """A ridge absorbs the square of a gain, which gives even a free node a price."""
     return alpha * penalty.own_costs + np.sqrt(smooth.l2 * stake) * penalty.free_nodes(alpha)
 
 
-def _n_entries(smooth: Smooth[Features], n_nodes: int) -> int:
+def _n_entries(smooth: Smooth, n_nodes: int) -> int:
     return n_nodes * (smooth.loss.targets.size + n_nodes)
 
 
-def _is_within(smooth: Smooth[Features], marked: Bools, limit: int) -> bool:
+def _is_within(smooth: Smooth, marked: Bools, limit: int) -> bool:
     count = int(np.count_nonzero(marked))
-    return count <= limit and has_room(_n_entries(smooth, count))
+    return count <= limit and may_form(_n_entries(smooth, count), np.inf)
 
 
 def _narrowed(root: Floats) -> Floats:

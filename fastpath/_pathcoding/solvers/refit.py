@@ -3,32 +3,24 @@
 import numpy as np
 from scipy import linalg, optimize
 
-from fastpath._pathcoding.solvers.descent import ProximalGradient, Subproblem
-from fastpath._pathcoding.solvers.features import Features, GatheredFeatures
+from fastpath._pathcoding.solvers import descent
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
 from fastpath._pathcoding.solvers.hessian import LEAST_DIAGONAL
+from fastpath._pathcoding.solvers.iterate import Iterate, Subproblem
 from fastpath._pathcoding.solvers.smooth import Expansion, Point, Smooth
 from fastpath._shared.arrays import Floats, Ints
-from fastpath._shared.newton import Direction, damped_newton
 
 MAX_FACTORISED = 600  # Nodes. Beyond this, descent is quicker than factorising at every step.
-_MAX_DESCENT_STEPS, _FORCING = 200, 1e-4  # For one model, whose error is to fall to this share.
+_MAX_STEPS = 100  # Of Newton's method, and of descent on each of its models.
 _PRECISION = 1e-11  # The share of the objective that the last step may promise.
 _DAMPINGS = np.append(0.0, np.geomspace(1e-15, 1.0, 16))
 _LEAST_PIVOT = 1e-7  # The root of the rounding error of a Gram matrix with a unit diagonal.
 _SAFE_PIVOT = 1e-3  # With no smaller one, a Newton step on a quadratic leaves nothing to refine.
 
 
-def hessian_of(model: Expansion[GatheredFeatures]) -> Floats:
-    """Return the Hessian of the loss and the ridge term."""
-    hessian = model.hessian.matrix(model.smooth.features)
-    hessian.flat[:: len(hessian) + 1] += model.smooth.l2
-    return hessian
-
-
-def scaled_factor(model: Expansion[GatheredFeatures]) -> tuple[Floats, Floats]:
-    """Return R and s such that the Hessian is `diag(s) R'R diag(s)`, damped if it is singular."""
-    hessian, smooth = hessian_of(model), model.smooth
+def scaled_factor(model: Expansion, matrix: Floats) -> tuple[Floats, Floats]:
+    """Return R and s such that `matrix + l2` is `diag(s) R'R diag(s)`, damped if it is singular."""
+    smooth, hessian = model.smooth, matrix + model.smooth.l2 * np.eye(len(matrix))
     curvature = float((model.hessian.curvature.diagonal / smooth.loss.weights).max())
     least = LEAST_DIAGONAL * curvature * smooth.features.norms**2
     scales = np.sqrt(np.maximum(hessian.diagonal(), least))
@@ -45,49 +37,44 @@ def damped_cholesky(matrix: Floats) -> Floats:
     return factor
 
 
-def refit(
-    smooth: Smooth[Features], start: Point, nodes: Ints, positive: bool, offset: float = 0.0
-) -> Point:
+def refit(smooth: Smooth, start: Point, nodes: Ints, positive: bool, offset: float = 0.0) -> Point:
     """Minimise over b and `w[nodes]`, with the rest of w zero.
 
     Progress is measured against the value plus `offset`, so that a fit to separable classes,
     which has no minimiser, ends when its loss is negligible beside the penalty.
     """
-    part, is_exact, damping = smooth.on(nodes), False, 1.0
-
-    def newton_direction(point: Point) -> Direction[Point]:
-        nonlocal is_exact, damping
-        model, damping = Expansion(part, point, damping), damping / 2
-        w, pivot = _model_minimiser(model, positive) if len(nodes) else (point.w, 1.0)
-        is_exact = smooth.loss.is_quadratic and pivot > _SAFE_PIVOT
-        return model.direction(model.at(w)[0])
-
+    part = smooth.on(nodes)
     # Without some of its features a fit can be so far off that starting afresh is safer.
-    point = min(part.point(start.w[nodes], start.b), part.origin(), key=part.value)
-    point = damped_newton(
-        point,
-        part.value,
-        newton_direction,
-        precision=_PRECISION,
-        floor=_PRECISION * offset + smooth.resolution,
-        is_done=lambda _: is_exact,
-    ).point
+    starts = part.point(start.w[nodes], start.b), part.origin()
+    value, point = min(zip(map(part.value, starts), starts, strict=True), key=lambda pair: pair[0])
+    for n_steps in range(_MAX_STEPS):
+        model, w, is_exact = Expansion(part, point, 0.5**n_steps), point.w, True
+        if len(w) > MAX_FACTORISED:
+            free = Subproblem(model, GraphPenalty.without_arcs(0 * w, positive), 0.0, 0.0, 0.0)
+            w, is_exact = descent.minimize(free, None, 0.0, True, _MAX_STEPS)[0].w, False
+        elif len(w):
+            factor, scales = scaled_factor(model, model.hessian.matrix(part.features))
+            image = -linalg.lapack.dtrtrs(factor, model.gradient / scales, trans=1)[0]
+            if positive:
+                target = factor @ (scales * w) + image
+                w = optimize.nnls(factor, target, maxiter=50 * len(w))[0] / scales
+            else:
+                w = w + linalg.lapack.dtrtrs(factor, image)[0] / scales
+            is_exact = factor.diagonal().min() > _SAFE_PIVOT
+        end = model.at(w)[0]
+        decrement, negligible = (
+            -model.slope_to(end),
+            _PRECISION * (value + offset) + part.resolution,
+        )
+        share, point, value = model.line_search(end, value, 0.0, negligible)
+        if decrement <= negligible or not share or (is_exact and part.loss.is_quadratic):
+            break
     w = np.zeros_like(start.w)
     w[nodes] = point.w
     return point._replace(w=w)
 
 
-def _model_minimiser(model: Expansion[GatheredFeatures], positive: bool) -> tuple[Floats, float]:
-    """Return the best w in the quadratic model, and the least pivot on the way."""
-    w = model.point.w
-    if len(w) > MAX_FACTORISED:
-        problem = Subproblem(model, GraphPenalty.without_arcs(np.zeros(len(w)), positive), 0.0, 0.0)
-        target = _FORCING * problem.error(w, model.gradient, 0.0)
-        return ProximalGradient(problem).minimize(problem, target, _MAX_DESCENT_STEPS).cover.w, 0.0
-    factor, scales = scaled_factor(model)
-    image = -linalg.lapack.dtrtrs(factor, model.gradient / scales, trans=1)[0]
-    if positive:
-        w = optimize.nnls(factor, factor @ (scales * w) + image, maxiter=50 * len(w))[0] / scales
-    else:
-        w = w + linalg.lapack.dtrtrs(factor, image)[0] / scales
-    return w, factor.diagonal().min()
+def null_fit(smooth: Smooth, penalty: GraphPenalty) -> Iterate:
+    """Return the best fit that costs no penalty. Its alpha is the least that keeps it."""
+    point = refit(smooth, smooth.origin(), np.flatnonzero(penalty.free), penalty.positive)
+    return Iterate.at(smooth, penalty, point)

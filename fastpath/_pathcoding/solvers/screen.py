@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastpath._pathcoding.solvers.features import Features
 from fastpath._pathcoding.solvers.smooth import ROUNDING, Smooth
-from fastpath._shared.arrays import Floats
+from fastpath._shared.arrays import Floats, Ints
 
 MEMORY = 4  # Dual points that are kept with their products.
 MIN_ENTRIES, MIN_LENGTH = 3_000_000, 50  # Of X and of a column: fewer are read as soon as bounded.
@@ -24,15 +23,15 @@ class Screen(NamedTuple):
     duals: tuple[Floats, ...] = ()
     products: tuple[Floats, ...] = ()
 
-    def knowing(self, smooth: Smooth[Features], dual: Floats, products: Floats) -> "Screen":
+    def knowing(self, smooth: Smooth, dual: Floats, products: Floats) -> "Screen":
         """Return the screen that has these too, if X is large enough for one."""
         stored = smooth.features.design.store.features
         if stored.size < max(MIN_ENTRIES, MIN_LENGTH * stored.shape[0]):
             return self
         return Screen((*self.duals, dual)[-MEMORY:], (*self.products, products)[-MEMORY:])
 
-    def estimate(self, smooth: Smooth[Features], dual: Floats) -> tuple[Floats, Floats]:
-        """Return the products of the nearest mixture of known dual points, and their error."""
+    def bound(self, smooth: Smooth, dual: Floats, nodes: Ints, positive: bool) -> Floats:
+        """Return products that are exact on `nodes`, and elsewhere understate no gain."""
         duals, weights = np.array(self.duals), smooth.loss.weights
         known, scaled = duals.reshape(len(duals), -1), (duals / weights).reshape(len(duals), -1)
         gram = scaled @ known.T
@@ -40,4 +39,7 @@ class Screen(NamedTuple):
         # Once for the known products, once for their mixture, and once for the rest.
         rounding = 3 * ROUNDING * (np.abs(shares) @ np.sqrt(gram.diagonal()))
         size = smooth.size(dual - (shares @ known).reshape(dual.shape)) + rounding
-        return shares @ np.array(self.products), size * smooth.features.norms
+        products, doubt = shares @ np.array(self.products), size * smooth.features.norms
+        products -= doubt if positive else np.copysign(doubt, -products)
+        products[nodes] = smooth.features.on(nodes).transposed_times(dual)
+        return products

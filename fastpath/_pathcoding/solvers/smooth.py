@@ -2,21 +2,19 @@
 
 import math
 from functools import cached_property
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from fastpath._pathcoding.solvers.features import Features, GatheredFeatures
+from fastpath._pathcoding.solvers.features import Features
 from fastpath._pathcoding.solvers.hessian import Hessian
 from fastpath._shared.arrays import EPSILON, Floats, Ints
 from fastpath._shared.design.span import Span
 from fastpath._shared.losses import Loss
 from fastpath._shared.losses.curvature import Curvature, DiagonalCurvature
-from fastpath._shared.newton import Direction
+from fastpath._shared.newton import MAX_HALVINGS, SUFFICIENT_DECREASE
 
 ROUNDING = 2 * EPSILON  # The error of an inner product, as a share of its vectors' norms.
-
-Kind = TypeVar("Kind", bound=Features, covariant=True)
 
 
 class Point(NamedTuple):
@@ -31,10 +29,10 @@ class Point(NamedTuple):
         return Point(*(a + share * (b - a) for a, b in zip(self, end, strict=True)))
 
 
-class Smooth(NamedTuple, Generic[Kind]):
+class Smooth(NamedTuple):
     """`loss(features.times(w) + b @ span.basis) + l2/2 * ||w||^2`."""
 
-    features: Kind
+    features: Features
     span: Span  # Of the intercept and the covariates.
     loss: Loss
     l2: float
@@ -42,7 +40,7 @@ class Smooth(NamedTuple, Generic[Kind]):
     resolution: float  # An objective that rounding errors cannot tell from zero.
     distortion: float  # The relative error of `loss`, if it is that of compressed samples.
 
-    def on(self, nodes: Ints) -> "Smooth[GatheredFeatures]":
+    def on(self, nodes: Ints) -> "Smooth":
         """Return the function of these sorted nodes, with the others at zero."""
         return Smooth(self.features.on(nodes), *self[1:])
 
@@ -57,15 +55,17 @@ class Smooth(NamedTuple, Generic[Kind]):
 
     def value(self, point: Point) -> float:
         """Return the loss plus the ridge term."""
-        ridge = 0.5 * self.l2 * float(point.w.dot(point.w)) if self.l2 else 0.0
-        return self.loss.value(point.z) + ridge
+        return self.loss.value(point.z) + self.ridge(point.w)
+
+    def ridge(self, w: Floats) -> float:
+        return 0.5 * self.l2 * float(w.dot(w)) if self.l2 else 0.0
 
     def size(self, dual: Floats) -> float:
         """Return the root mean square residual behind a gradient; the largest of any output."""
         return math.sqrt(max(np.vecdot(dual, dual / self.loss.weights).tolist()))
 
 
-class Expansion(Generic[Kind]):
+class Expansion:
     """The quadratic model of `smooth` at `point`, with b minimised out.
 
     `dual` is the model's gradient in the scores after the Newton step in b. It is orthogonal to the
@@ -74,7 +74,7 @@ class Expansion(Generic[Kind]):
 
     def __init__(
         self,
-        smooth: Smooth[Kind],
+        smooth: Smooth,
         point: Point,
         damping: float = 1.0,
         hessian: Hessian | None = None,
@@ -100,11 +100,6 @@ class Expansion(Generic[Kind]):
             return curvature
         self.is_damped = True
         return DiagonalCurvature(curvature.diagonal + damping / loss.value(z) * secants)
-
-    def on(self, nodes: Ints) -> "Expansion[GatheredFeatures]":
-        """Return the model in these sorted nodes, which hold the support."""
-        point = self.point._replace(w=self.point.w[nodes])
-        return Expansion(self.smooth.on(nodes), point, hessian=self.hessian)
 
     @cached_property
     def gradient(self) -> Floats:
@@ -132,13 +127,29 @@ class Expansion(Generic[Kind]):
 
     def at(self, w: Floats) -> tuple[Point, Floats]:
         """Return w with the b that the model finds best, and its gradient in the scores there."""
-        _, b, z = self.smooth.point(w, self.point.b)
-        hessian = self.hessian
+        b, hessian = self.point.b, self.hessian
+        z = self.smooth.features.times(w) + b.dot(hessian.basis)
         dual, step = hessian.reduced(self.residual + hessian.curvature.times(z - self.point.z))
         return Point(w, b + step, z + step.dot(hessian.basis)), dual
 
-    def direction(self, end: Point) -> Direction[Point]:
-        """Return the line to `end`, which a full step reaches exactly."""
+    def slope_to(self, end: Point) -> float:
+        """Return the slope of the smooth part along the line to `end`."""
         (w, _, z), l2 = self.point, self.smooth.l2
-        slope = np.vdot(self.residual, end.z - z) + (l2 and l2 * w.dot(end.w - w))
-        return Direction(lambda t: end if t == 1 else self.point.toward(end, t), -float(slope))
+        return float(np.vdot(self.residual, end.z - z) + (l2 and l2 * w.dot(end.w - w)))
+
+    def line_search(
+        self, end: Point, value: float, rise: float, slack: float
+    ) -> tuple[float, Point, float]:
+        """Return the share of the way to `end` that Armijo's rule allows, its point and its value.
+
+        `value` is the smooth part here, `rise` is that of the penalty on the whole way, and
+        `slack` is their rounding error.
+        """
+        promised = SUFFICIENT_DECREASE * max(-self.slope_to(end) - rise, 0.0)
+        for halvings in range(MAX_HALVINGS):
+            share = 0.5**halvings
+            point = self.point.toward(end, share) if halvings else end
+            found = self.smooth.loss.value(point.z) + self.smooth.ridge(point.w)
+            if found + share * (rise + promised) <= value + slack:
+                return share, point, found
+        return 0.0, self.point, value

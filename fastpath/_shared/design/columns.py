@@ -13,8 +13,6 @@ from fastpath._shared.arrays import EPSILON, Floats, Ints, Matrix
 from fastpath._shared.design.base import Design
 from fastpath._shared.losses.curvature import row_products
 
-_MOST_GATHERED = 0.25  # Of the features. To copy out more takes longer than to read them all.
-
 
 class ColumnStore(ABC):
     """The one copy of X, which all designs on its rows share."""
@@ -31,8 +29,12 @@ class ColumnStore(ABC):
         """Return `values @ features.T`."""
 
     @abstractmethod
-    def squares(self, weights: Floats) -> Floats:
-        """Return each feature's sum of squares under these weights."""
+    def dots(self, outputs: Ints, columns: Ints, values: Floats, squared: bool) -> Floats:
+        """Return `products(values)[outputs, columns]`, or the same of the features' squares."""
+
+    @abstractmethod
+    def add_multiples(self, outputs: Ints, columns: Ints, coef: Floats, scores: Floats) -> None:
+        """Add feature `columns[e]` times `coef[e]` to `scores[outputs[e]]`, for each e."""
 
     @abstractmethod
     def moments(self, weights: Floats) -> tuple[Floats, Floats]:
@@ -55,7 +57,7 @@ class ColumnDesign(Design):
         standardize: bool = False,
     ) -> None:
         self.store, self.weights, self.rows = store, weights, rows
-        means, variances = store.moments(self._on_all_rows(weights[None])[0])
+        means, variances = store.moments(self.on_all_rows(weights[None])[0])
         norms = np.sqrt(variances + means**2)
         spreads = np.sqrt(variances) if has_intercept else norms
         # What standardising divides by: one for a column that is constant but for its last digit.
@@ -71,22 +73,18 @@ class ColumnDesign(Design):
         return self.store.gather(columns, self.rows, self.factors[columns])
 
     def times(self, coef: Floats) -> Floats:
-        used = np.flatnonzero(coef.any(axis=0))
-        if len(used) <= _MOST_GATHERED * len(self.factors):
-            return np.ascontiguousarray(coef[:, used] @ self.take(used))
-        scores = (coef * self.factors) @ self.store.features
-        return np.ascontiguousarray(scores if self.rows is None else scores[:, self.rows])
+        outputs, columns = np.divmod(np.flatnonzero(coef != 0), coef.shape[1])
+        scores = np.zeros((len(coef), self.store.features.shape[1]))
+        multiples = coef[outputs, columns] * self.factors[columns]
+        self.store.add_multiples(outputs, columns, multiples, scores)
+        return self.on_own_rows(scores)
 
     def transposed_times(self, values: Floats) -> Floats:
-        return self.store.products(self._on_all_rows(values)) * self.factors
-
-    def squares(self, weights: Floats) -> Floats:
-        """Return each feature's sum of squares under these weights."""
-        return self.store.squares(self._on_all_rows(weights[None])[0]) * self.factors**2
+        return self.store.products(self.on_all_rows(values)) * self.factors
 
     def gram(self) -> Floats:
         """Return the features' inner products under the weights."""
-        roots = np.sqrt(self._on_all_rows(self.weights[None]))
+        roots = np.sqrt(self.on_all_rows(self.weights[None]))
         return (
             row_products([self.store.features], list(roots)) * self.factors * self.factors[:, None]
         )
@@ -95,10 +93,15 @@ class ColumnDesign(Design):
         """Return the root mean squares before centring, which set the size of X's own rounding."""
         return np.hypot(self.norms[columns], self.centres[columns])
 
-    def _on_all_rows(self, values: Floats) -> Floats:
+    def on_all_rows(self, values: Floats) -> Floats:
+        """Sum values of the design's rows into those of the store."""
         if self.rows is None:
             return np.ascontiguousarray(values)
         return np.array([np.bincount(self.rows, v, self.store.features.shape[1]) for v in values])
+
+    def on_own_rows(self, scores: Floats) -> Floats:
+        """Pick the design's rows from scores on those of the store."""
+        return scores if self.rows is None else scores.take(self.rows, axis=1)
 
 
 def transposed_times_together(pairs: Sequence[tuple[ColumnDesign, Floats]]) -> list[Floats]:
@@ -106,7 +109,7 @@ def transposed_times_together(pairs: Sequence[tuple[ColumnDesign, Floats]]) -> l
     store = pairs[0][0].store
     if len(pairs) == 1 or any(design.store is not store for design, _ in pairs):
         return [design.transposed_times(values) for design, values in pairs]
-    products = store.products(np.concatenate([design._on_all_rows(v) for design, v in pairs]))
+    products = store.products(np.concatenate([design.on_all_rows(v) for design, v in pairs]))
     results, end = [], 0
     for design, values in pairs:
         start, end = end, end + len(values)

@@ -5,7 +5,7 @@ import numpy as np
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.design.base import ENTRIES_PER_CALL
 from fastpath._shared.design.columns import ColumnStore
-from fastpath._shared.jit import vector_kernel
+from fastpath._shared.jit import row_kernel
 
 _TILE = 256  # Rows and columns that are transposed together, within the cache.
 _MANY_VECTORS = 12  # With fewer, a matrix product spends most of its time on rearranging X.
@@ -24,10 +24,7 @@ class DenseStore(ColumnStore):
                 self.features[part] -= self.centres[part, None]
 
     def gather(self, columns: Ints, rows: Ints | None, factors: Floats) -> Floats:
-        if rows is None:
-            block = self.features.take(columns, axis=0)
-            block *= factors[:, None]
-            return block
+        rows = np.arange(self.features.shape[1]) if rows is None else rows
         block = np.empty((len(columns), len(rows)))
         for part in self._parts(len(columns)):
             _gather(self.features, columns[part], rows, factors[part], block[part])
@@ -41,9 +38,15 @@ class DenseStore(ColumnStore):
             _multiply(self.features, part.start, part.stop, values, products)
         return products
 
-    def squares(self, weights: Floats) -> Floats:
-        means, variances = self.moments(weights / (weights.sum() or 1.0))
-        return weights.sum() * (variances + means**2)
+    def dots(self, outputs: Ints, columns: Ints, values: Floats, squared: bool) -> Floats:
+        dots = np.empty(len(columns))
+        for part in self._parts(len(columns)):
+            _dots(self.features, outputs[part], columns[part], values, squared, dots[part])
+        return dots
+
+    def add_multiples(self, outputs: Ints, columns: Ints, coef: Floats, scores: Floats) -> None:
+        for part in self._parts(len(columns)):
+            _add_multiples(self.features, outputs[part], columns[part], coef[part], scores)
 
     def moments(self, weights: Floats) -> tuple[Floats, Floats]:
         means, variances = np.empty((2, len(self.features)))
@@ -70,7 +73,7 @@ def _transposed(X: Floats) -> Floats:
     return features
 
 
-@vector_kernel
+@row_kernel
 def _moments(
     features: Floats, weights: Floats, sample: int, means: Floats, variances: Floats
 ) -> None:
@@ -85,7 +88,7 @@ def _moments(
         means[j], variances[j] = mean, total
 
 
-@vector_kernel
+@row_kernel
 def _gather(features: Floats, columns: Ints, rows: Ints, factors: Floats, block: Floats) -> None:
     for e in range(len(columns)):
         j, factor = np.uint64(columns[e]), factors[e]
@@ -93,7 +96,29 @@ def _gather(features: Floats, columns: Ints, rows: Ints, factors: Floats, block:
             block[e, i] = factor * features[j, np.uint64(rows[i])]
 
 
-@vector_kernel
+@row_kernel
+def _dots(
+    features: Floats, outputs: Ints, columns: Ints, values: Floats, squared: bool, dots: Floats
+) -> None:
+    for e in range(len(columns)):
+        j, k, total = np.uint64(columns[e]), np.uint64(outputs[e]), 0.0
+        for i in range(values.shape[1]):
+            total += (features[j, i] ** 2 if squared else features[j, i]) * values[k, i]
+        dots[e] = total
+
+
+@row_kernel
+def _add_multiples(
+    features: Floats, outputs: Ints, columns: Ints, coef: Floats, scores: Floats
+) -> None:
+    for e in range(len(columns)):
+        j, k, multiple = np.uint64(columns[e]), np.uint64(outputs[e]), coef[e]
+        if multiple != 0:
+            for i in range(scores.shape[1]):
+                scores[k, i] += multiple * features[j, i]
+
+
+@row_kernel
 def _multiply(features: Floats, first: int, last: int, values: Floats, products: Floats) -> None:
     """Four features at a time stay in the cache while each row of `values` passes them."""
     for start in range(first, last, 4):

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from fastpath import DAG, Huber, PathCodingClassifier, PathCodingRegressor
-from fastpath._pathcoding.solvers import methods
+from fastpath._pathcoding.solvers import hessian
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 N_ROWS = 300
@@ -116,7 +116,7 @@ def test_descent_agrees_with_pivots_on_sparse_columns_of_many_scales(loss, gamma
     model.set_params(alpha=0.01)
     X = sparse.csr_array(X * 10 ** random.uniform(-2, 2, 36))
     pivoted = clone(model).fit(X, y)
-    monkeypatch.setattr(methods, "MAX_DENSE_ENTRIES", 0)
+    monkeypatch.setattr(hessian, "MAX_DENSE_ENTRIES", 0)
     assert np.count_nonzero(pivoted.coef_) > 8
     assert model.fit(X, y).objective_ == pytest.approx(pivoted.objective_, rel=2e-6)
 

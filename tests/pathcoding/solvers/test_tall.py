@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fastpath import DAG, PathCodingClassifier, PathCodingRegressor
-from fastpath._pathcoding.solvers import data, methods, screen
+from fastpath._pathcoding.solvers import data, hessian, screen
 from fastpath._shared.design.columns import ColumnDesign
 from fastpath._shared.design.dense import DenseStore
 from fastpath._shared.losses import Squared
@@ -21,7 +21,7 @@ def test_compressed_samples_have_the_same_loss_within_their_distortion(duration)
     design, loss = ColumnDesign(store, weights), Squared().on(np.sin(Y)[None], weights)
     fit = data.FitData.build(design, loss, np.array([0]), fit_intercept=True)
     w, b = np.array([1, -1, -1 / duration, 1 / duration]), np.ones((1, 2))
-    smooths = (each.smooths(np.arange(1, 5), 0.0)[0] for each in (fit, fit.compressed))
+    smooths = (each.smooths(np.arange(1, 5), 0.0, 0.0)[0] for each in (fit, fit.compressed))
     whole, small = (smooth.value(smooth.point(w, b)) for smooth in smooths)
     assert fit.compressed.loss.weights.size == 7
     assert abs(small / whole - 1) <= fit.compressed.distortion < 1e-13 * (3e7 / duration) ** 2
@@ -36,7 +36,7 @@ def test_a_screened_path_with_kept_hessians_is_the_same(kind, positive, monkeypa
     monkeypatch.setattr(DenseStore, "products", lambda *given: passes.append(1) or products(*given))
     plain, n_plain = model.fit_path(X, y, alphas=20, eps=0.1), len(passes)
     monkeypatch.setattr(screen, "MIN_ENTRIES", 0)
-    monkeypatch.setattr(methods, "MIN_KEPT_WORK", 0)
+    monkeypatch.setattr(hessian, "MIN_KEPT_WORK", 0)
     spared = model.fit_path(X, y, alphas=20, eps=0.1)
     assert len(passes) - n_plain < 0.8 * n_plain
     np.testing.assert_allclose(spared.objectives, plain.objectives, rtol=2e-9)

@@ -32,10 +32,16 @@ def test_a_design_is_its_rows_standardised(store):
     values, coef = RANDOM.normal(size=(3, 25)), RANDOM.normal(size=(2, 7))
     np.testing.assert_allclose(as_array(design.take(np.array([1, 2, 5]))), features[[1, 2, 5]])
     np.testing.assert_allclose(design.transposed_times(values), values @ features.T)
-    np.testing.assert_allclose(design.squares(values[0] ** 2), features**2 @ values[0] ** 2)
     np.testing.assert_allclose(design.gram(), features * WEIGHTS @ features.T)
     for own in coef, coef * (np.arange(7) == 3):
         np.testing.assert_allclose(design.times(own), own @ features)
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_chosen_features_are_read_in_place(store, power):
+    outputs, columns, values = np.array([0, 0, 1]), np.array([5, 1, 5]), RANDOM.normal(size=(2, 30))
+    expected = (values @ (X - store.centres) ** power)[outputs, columns]
+    np.testing.assert_allclose(store.dots(outputs, columns, values, power == 2), expected)
 
 
 def test_one_pass_serves_several_designs(store):

@@ -4,10 +4,9 @@ import numpy as np
 from scipy import linalg, optimize
 
 from fastpath._pathcoding.flow.network import Network, subnetwork
-from fastpath._pathcoding.solvers.features import Features
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
 from fastpath._pathcoding.solvers.phi.toggles import Links, Tableau, Trial, descend, fill_distances
-from fastpath._pathcoding.solvers.refit import damped_cholesky, hessian_of
+from fastpath._pathcoding.solvers.refit import damped_cholesky
 from fastpath._pathcoding.solvers.smooth import Expansion
 from fastpath._shared.arrays import Bools, Floats, Ints
 
@@ -33,7 +32,7 @@ class Exchange:
 
     def __init__(
         self,
-        model: Expansion[Features],
+        model: Expansion,
         penalty: GraphPenalty,
         alpha: float,
         nodes: Ints,
@@ -106,10 +105,10 @@ class Exchange:
         before[heads], after[tails] = tails, heads
 
 
-def _tableau(model: Expansion[Features], nodes: Ints, diagonal: Floats) -> Tableau:
+def _tableau(model: Expansion, nodes: Ints, diagonal: Floats) -> Tableau:
     """Sweep the Hessian of `nodes` on all of the model's support at once."""
-    part = model.on(nodes)
-    hessian, w = hessian_of(part), part.point.w
+    hessian, w = model.hessian.matrix(model.smooth.features.on(nodes)), model.point.w[nodes]
+    hessian = hessian + model.smooth.l2 * np.eye(len(nodes))
     # Unlike the block, `diagonal` has a floor where the covariates explain a feature.
     scales = np.sqrt(np.maximum(hessian.diagonal(), diagonal))
     scales[scales == 0] = 1.0

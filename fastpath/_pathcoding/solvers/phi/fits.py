@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastpath._pathcoding.solvers.convex import ConvexSolver
-from fastpath._pathcoding.solvers.features import Features
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
-from fastpath._pathcoding.solvers.in_step import alone
+from fastpath._pathcoding.solvers.iterate import Iterate
 from fastpath._pathcoding.solvers.phi.proposals import proposals
+from fastpath._pathcoding.solvers.psi import Accuracy, PsiFit, solve_in_step
 from fastpath._pathcoding.solvers.refit import MAX_FACTORISED, refit, scaled_factor
 from fastpath._pathcoding.solvers.smooth import Expansion, Point, Smooth
 from fastpath._shared.arrays import Ints
@@ -49,7 +48,7 @@ def best_fit(fits: Iterable[Fit], alpha: float) -> Fit:
 class Fitter:
     """Makes and improves the fits of one problem. It remembers nothing."""
 
-    smooth: Smooth[Features]
+    smooth: Smooth
     penalty: GraphPenalty
     max_iter: int
 
@@ -70,11 +69,17 @@ class Fitter:
         if not 1 < len(nodes) <= MAX_FACTORISED or fit.smooth_value <= smooth.resolution:
             return fit
         model = Expansion(smooth.on(nodes), Point(w[nodes], b, z))
-        if scaled_factor(model)[0].diagonal().min() > TRUSTED_PIVOT:
+        if (
+            scaled_factor(model, model.hessian.matrix(model.smooth.features))[0].diagonal().min()
+            > TRUSTED_PIVOT
+        ):
             return fit
         no_arcs = GraphPenalty.without_arcs(np.ones(len(nodes)), self.penalty.positive)
-        solver = ConvexSolver(model.smooth, no_arcs, tol, self.max_iter)
-        found, w = alone(solver.run(0.0, solver.start_at(model.point))).iterate.point, w.copy()
+        start = Iterate.at(model.smooth, no_arcs, model.point)
+        solve_in_step(
+            [exact := PsiFit(model.smooth, no_arcs, 0.0, start, Accuracy(tol, self.max_iter))]
+        )
+        found, w = exact.now.point, w.copy()
         w[nodes] = found.w
         point = found._replace(w=w)
         if not (value := smooth.value(point)) < fit.smooth_value:

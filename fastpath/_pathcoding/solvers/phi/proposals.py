@@ -7,7 +7,6 @@ import numpy as np
 from fastpath._pathcoding.flow.linear import cheapest_cover
 from fastpath._pathcoding.flow.longest_paths import best_profit_through
 from fastpath._pathcoding.flow.prox import in_cost_units
-from fastpath._pathcoding.solvers.features import Features
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
 from fastpath._pathcoding.solvers.phi.exchange import Exchange, whitener
 from fastpath._pathcoding.solvers.phi.toggles import MIN_PIVOT
@@ -33,7 +32,7 @@ def largest(values: Floats, count: int) -> Ints:
     )
 
 
-def entry_gains(model: Expansion[Features], penalty: GraphPenalty, curvatures: Floats) -> Floats:
+def entry_gains(model: Expansion, penalty: GraphPenalty, curvatures: Floats) -> Floats:
     """Return what a Newton step on each node would win, given the curvature along it."""
     slopes = penalty.gains(model.gradient)
     useful = (slopes > SIGNIFICANT * model.noise) & (curvatures > 0)
@@ -41,7 +40,7 @@ def entry_gains(model: Expansion[Features], penalty: GraphPenalty, curvatures: F
 
 
 def proposals(
-    model: Expansion[Features],
+    model: Expansion,
     penalty: GraphPenalty,
     alpha: float,
     negligible: float,
@@ -62,7 +61,7 @@ def proposals(
 
 
 def _proximal_steps(
-    model: Expansion[Features], penalty: GraphPenalty, alpha: float, curvatures: Floats
+    model: Expansion, penalty: GraphPenalty, alpha: float, curvatures: Floats
 ) -> Iterator[Ints]:
     """Yield the exact prox on the whole graph, with ever shorter steps until it changes nothing."""
     w = model.point.w
@@ -74,9 +73,7 @@ def _proximal_steps(
         yield nodes
 
 
-def _working_set(
-    model: Expansion[Features], penalty: GraphPenalty, alpha: float, diagonal: Floats
-) -> Ints:
+def _working_set(model: Expansion, penalty: GraphPenalty, alpha: float, diagonal: Floats) -> Ints:
     """Return the nodes on the support's paths, and those most likely to join or to replace one."""
     w, network = model.point.w, penalty.network
     members: Bools = w != 0
@@ -96,25 +93,21 @@ def _working_set(
     return np.flatnonzero(chosen)
 
 
-def _hessian_rows(model: Expansion[Features], nodes: Ints) -> Floats:
+def _hessian_rows(model: Expansion, nodes: Ints) -> Floats:
     """Return these rows of the Hessian, by one pass over X."""
-    features, hessian, chosen = (
-        model.smooth.features,
-        model.hessian,
-        model.smooth.features.on(nodes),
-    )
+    features, hessian = model.smooth.features, model.hessian
     bends = np.zeros((len(nodes), *model.dual.shape))
-    for output, (part, block) in enumerate(zip(chosen.parts, chosen.blocks, strict=True)):
-        bends[part, output] = as_array(block)
+    block = as_array(features.design.take(features.columns[nodes]))
+    bends[np.arange(len(nodes)), features.outputs[nodes]] = block
     bends = np.array([hessian.reduced(hessian.curvature.times(scores))[0] for scores in bends])
     products = features.design.transposed_times(np.concatenate(bends))
-    rows = np.array([features.of_coef(own) for own in np.split(products, len(nodes))])
+    rows = features.of_coef(products.reshape(len(nodes), features.n_outputs, -1))
     rows[np.arange(len(nodes)), nodes] += model.smooth.l2
     return rows
 
 
 def _joint_gains(
-    model: Expansion[Features], penalty: GraphPenalty, diagonal: Floats
+    model: Expansion, penalty: GraphPenalty, diagonal: Floats
 ) -> tuple[Floats, Floats]:
     """Return each node's gain beside the refitted members, and in place of the best one to lose."""
     w, members = model.point.w, np.flatnonzero(model.point.w)

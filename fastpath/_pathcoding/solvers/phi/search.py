@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastpath._pathcoding.solvers.features import Features
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
 from fastpath._pathcoding.solvers.phi.fits import PROGRESS, Fit, Fitter, best_fit
 from fastpath._pathcoding.solvers.phi.proposals import MAX_PERTURBED_MEMBERS
@@ -32,9 +31,7 @@ class _Rung(NamedTuple):
 class LocalSearch:
     """Looks for the minimum of `smooth + alpha*phi(w)`."""
 
-    def __init__(
-        self, smooth: Smooth[Features], penalty: GraphPenalty, tol: float, max_iter: int
-    ) -> None:
+    def __init__(self, smooth: Smooth, penalty: GraphPenalty, tol: float, max_iter: int) -> None:
         self.smooth, self._tol, self._fitter = smooth, tol, Fitter(smooth, penalty, max_iter)
         self._base = self._fitter.fit(smooth.origin(), np.flatnonzero(penalty.free))
         self._singles = Singles(self._fitter, self._base)

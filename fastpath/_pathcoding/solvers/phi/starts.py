@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from fastpath._pathcoding.solvers.convex import ConvexSolver, Progress
-from fastpath._pathcoding.solvers.in_step import alone
+from fastpath._pathcoding.solvers.iterate import Iterate
 from fastpath._pathcoding.solvers.phi.fits import Fit, Fitter
 from fastpath._pathcoding.solvers.phi.proposals import entry_gains, largest
+from fastpath._pathcoding.solvers.psi import Accuracy, PsiFit, solve_in_step
+from fastpath._pathcoding.solvers.refit import null_fit
 from fastpath._pathcoding.solvers.smooth import Expansion, Point
 from fastpath._shared.arrays import Floats
 
@@ -18,7 +19,7 @@ MAX_PSI_STEPS = 25  # Down to 3e-6 of the first, which leaves room for columns i
 NEARLY_ALL = 0.95  # Of the nodes. The path ends there, as the rest come in very slowly.
 REACH = 2.0  # In budgets: far enough down that psi has let the true nodes in. More found no more.
 UNSHRINK = 2.0  # Psi's coefficients are too small, and a start is better too large than too small.
-ROUGH_TOL, ROUGH_ITERATIONS = 1e-3, 20  # A start needs the right support, not the last digits.
+ROUGH = Accuracy(1e-3, 20, is_rough=True)  # A start needs the right support, not the last digits.
 
 
 class Singles:
@@ -55,11 +56,11 @@ class _Step:
 
     fitter: Fitter
     alpha: float
-    progress: Progress
+    progress: Iterate
 
     @property
     def point(self) -> Point:
-        return self.progress.iterate.point
+        return self.progress.point
 
     @cached_property
     def phi(self) -> float:
@@ -75,11 +76,8 @@ class PsiPath:
 
     def __init__(self, fitter: Fitter, tol: float) -> None:
         self._fitter, self._tol = fitter, tol
-        self._solver = ConvexSolver(
-            fitter.smooth, fitter.penalty, ROUGH_TOL, ROUGH_ITERATIONS, True
-        )
-        top = self._solver.null_fit
-        self._curvatures = Expansion(fitter.smooth, top.iterate.point).diagonal()
+        top = null_fit(fitter.smooth, fitter.penalty)
+        self._curvatures = Expansion(fitter.smooth, top.point).diagonal()
         self._steps = [_Step(fitter, top.alpha, top)]
 
     def thresholded(self, alpha: float, budget: float) -> Fit:
@@ -101,8 +99,11 @@ class PsiPath:
         above = [step for step in steps if step.alpha > alpha]
         if not above or above[-1].phi > budget or above[-1].point.w.all():
             return []
-        solver = ConvexSolver(fitter.smooth, fitter.penalty, self._tol, fitter.max_iter)
-        step = _Step(fitter, alpha, alone(solver.run(alpha, above[-1].progress)))
+        accuracy = Accuracy(self._tol, fitter.max_iter)
+        solve_in_step(
+            [fit := PsiFit(fitter.smooth, fitter.penalty, alpha, above[-1].progress, accuracy)]
+        )
+        step = _Step(fitter, alpha, fit.now)
         return [step.refitted] if step.phi <= budget else []
 
     def _until(self, budget: float) -> list[_Step]:
@@ -113,6 +114,7 @@ class PsiPath:
                 return steps[:count]
             if count == len(steps):
                 alpha = PSI_RATIO * last.alpha
-                found = alone(self._solver.run(alpha, last.progress))
-                steps.append(_Step(self._fitter, alpha, found))
+                smooth, penalty = self._fitter.smooth, self._fitter.penalty
+                solve_in_step([fit := PsiFit(smooth, penalty, alpha, last.progress, ROUGH)])
+                steps.append(_Step(self._fitter, alpha, fit.now))
         return steps

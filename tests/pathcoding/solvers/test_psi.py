@@ -10,7 +10,7 @@ from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
 from fastpath import DAG, PathCodingClassifier, PathCodingRegressor, PathPenalty
-from fastpath._pathcoding.solvers import features, methods, refit
+from fastpath._pathcoding.solvers import features, hessian, refit
 from validation import verify
 from validation.catalogue.pathcoding import PathFit
 
@@ -58,7 +58,7 @@ def test_psi_agrees_with_the_oracle(loss, options):
     ("loss", "is_convex"), [*((loss, True) for loss in LOSSES), ("squared", False)]
 )
 def test_the_methods_for_large_supports_agree_too(is_convex, loss, options, monkeypatch):
-    monkeypatch.setattr(methods, "MAX_DENSE_ENTRIES", 0)
+    monkeypatch.setattr(hessian, "MAX_DENSE_ENTRIES", 0)
     monkeypatch.setattr(refit, "MAX_FACTORISED", 1)
     settings = {"l2": 0.01, "n_nodes": 15, "strength": 0.1} | LOSSES[loss] | OPTIONS[options]
     assert_verified(PathFit(convex=is_convex, **settings))

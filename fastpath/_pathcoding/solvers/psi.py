@@ -1,0 +1,174 @@
+"""The psi fit: proximal Newton steps on a working set, until the duality gap is within `tol`."""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import NamedTuple
+
+import numpy as np
+
+from fastpath._pathcoding.solvers import active_set, descent, polish
+from fastpath._pathcoding.solvers.certificate import certify, unresolved
+from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
+from fastpath._pathcoding.solvers.hessian import may_form
+from fastpath._pathcoding.solvers.iterate import VALUE_ROUNDING, Iterate, Subproblem
+from fastpath._pathcoding.solvers.smooth import Expansion, Smooth
+from fastpath._pathcoding.solvers.working_set import working_set
+from fastpath._shared.arrays import Floats
+from fastpath._shared.design.columns import transposed_times_together
+from fastpath._shared.diagnosis import Gap
+
+# Alpha is lowered in stages, so that working sets stay small. A stage gets one rough step.
+STAGE_RATIO, MAX_STAGES, STAGE_TOL = 0.5, 20, 0.01
+UNSOLVED = 0.99  # Below this share of its own alpha, a start is not worth certifying.
+SHARE = 0.4  # Of `tol`: for the error in solving a quadratic model, and again for the model's own.
+MANY_ATOMS = 300  # With more, descent usually needs less work than pivots.
+SLOW = 0.5  # A step or a round that leaves more of the gap has met rounding, or new paths.
+STALE = 0.01  # A step that leaves more of it was taken with an outdated Hessian.
+MAX_IDLE_ROUNDS = 5  # Rounds in a row that lower neither the objective nor the gap.
+PROGRESS = 1e-12  # A smaller fall of the objective may be rounding.
+
+
+class Accuracy(NamedTuple):
+    """When a fit stops."""
+
+    tol: float
+    max_iter: int
+    # Whether only the objective matters. If not, steps go on until the residual itself is the dual
+    # point to within `tol`, which makes the coefficients about as accurate as the objective.
+    is_rough: bool = False
+
+
+def solve_in_step(fits: Sequence["PsiFit"]) -> None:
+    """Carry the fits through to their ends. One pass over X serves a round of them all."""
+    while fits := [fit for fit in fits if not fit.is_done]:
+        for fit in fits:
+            fit.improve()
+        if waiting := [fit for fit in fits if not fit.is_certified_by_screen()]:
+            duals = [(fit.smooth.features.design, fit.now.dual) for fit in waiting]
+            for fit, products in zip(waiting, transposed_times_together(duals), strict=True):
+                fit.certify(fit.smooth.features.of_coef(products))
+
+
+class PsiFit:
+    """The minimisation of `smooth + alpha*psi(w)`. A *round* is `improve`, and then `certify`."""
+
+    def __init__(
+        self,
+        smooth: Smooth,
+        penalty: GraphPenalty,
+        alpha: float,
+        start: Iterate,
+        accuracy: Accuracy,
+    ) -> None:
+        polish.check_room(smooth, penalty, alpha)
+        self.smooth, self.penalty, self.alpha, self.accuracy = smooth, penalty, alpha, accuracy
+        self.now, self.n_iter, self._stages = copy(start), 0, []
+        self.gap = Gap(start.objective(alpha), np.inf, 0.0, smooth.resolution)
+        self.unresolved = self._nodes = np.arange(0)  # Columns that prevent a bound; working set.
+        if alpha >= UNSOLVED * start.alpha:
+            self.gap = certify(smooth, penalty, alpha, start)
+        elif 0 < alpha < STAGE_RATIO * start.alpha:
+            count = int(np.log(alpha / start.alpha) / np.log(STAGE_RATIO))
+            count = min(count, MAX_STAGES, accuracy.max_iter // 2)
+            self._stages = np.geomspace(alpha, start.alpha, count + 2)[1:-1].tolist()
+        self._narrowest, self._n_idle, self._is_slow = self.gap.width, 0, False
+        self._is_complete = self._is_polished = False
+
+    @property
+    def allowed(self) -> float:
+        """The gap that is within `tol`."""
+        return self.accuracy.tol * self.smooth.loss.gap_unit(self.gap.objective)
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether more steps would be in vain."""
+        return self._n_idle >= MAX_IDLE_ROUNDS
+
+    @property
+    def is_done(self) -> bool:
+        is_spent = self.n_iter >= self.accuracy.max_iter
+        return is_spent or self.is_stuck or self.gap.is_within(self.allowed)
+
+    @property
+    def _model_tol(self) -> float:
+        return SHARE * self.allowed / self.gap.objective
+
+    def improve(self) -> None:
+        """Take Newton steps on a working set: only one, unless it has every path that gains."""
+        now, loss = self.now, self.smooth.loss
+        alpha, tol = (
+            (self._stages.pop(), STAGE_TOL) if self._stages else (self.alpha, self._model_tol)
+        )
+        nodes, is_complete = working_set(self.penalty, alpha, now.cover, now.gradient)
+        self._nodes, self._is_complete = nodes, is_complete and alpha == self.alpha
+        smooth, penalty = self.smooth.on(nodes), self.penalty.on(nodes)
+        features, is_last_model = smooth.features, self._is_complete and loss.is_quadratic
+        enough = tol if self.accuracy.is_rough else max(tol**2, VALUE_ROUNDING)
+        now.renumber(now.cover.on(nodes))
+        # Pivots read the Hessian, or a root of it if that is narrower.
+        width = min(len(nodes), len(loss.weights)) if loss.n_outputs == 1 else len(nodes)
+        keeps, error = now.hessian.is_worth_keeping(features), np.inf
+        while True:
+            is_kept = keeps and now.is_fresh
+            model = Expansion(smooth, now.point, now.damping, now.hessian if is_kept else None)
+            problem = Subproblem(model, penalty, alpha, now.objective(alpha), tol)
+            n_atoms = min(now.cover.n_atoms, width)
+            is_pivoted = (n_atoms <= MANY_ATOMS or now.needs_pivots) and may_form(
+                len(nodes) * width + n_atoms * (width + n_atoms)
+            )
+            if is_pivoted:
+                is_root = width < len(nodes)
+                rows = (model.hessian.root if is_root else model.hessian.matrix)(features)
+                quadratic = active_set.quadratic_of(problem, rows, is_root)
+                start = penalty.with_atoms(now.cover)
+                new, _, is_solved = active_set.minimize(problem, quadratic, start, model.gradient)
+            else:
+                matrix = model.hessian.matrix(features) if keeps else None
+                new, is_solved, now.needs_pivots = descent.minimize(
+                    problem, matrix, now.cover.psi, not is_last_model, max(n_atoms, MANY_ATOMS)
+                )
+            now.move_toward(new, problem)
+            self.n_iter += 1
+            if not self._is_complete or loss.is_quadratic or self.n_iter >= self.accuracy.max_iter:
+                break
+            before, error = error, loss.fenchel_gap(now.point.z, now.dual)
+            if is_solved and error <= enough * problem.objective:
+                break
+            now.is_fresh &= error < STALE * before
+            # Far from the optimum, the dual point may be outside the conjugate's domain.
+            is_falling = error == np.inf and now.objective(alpha) < (1 - enough) * problem.objective
+            if not (error < SLOW * before or is_falling or is_kept):
+                break
+        self._is_polished = polish.polish(smooth, penalty, alpha, now, tol, self._is_slow)
+        now.renumber(now.cover.among(nodes, len(self.penalty.free)))
+        now.alpha = alpha
+
+    def is_certified_by_screen(self) -> bool:
+        """Try to do without the pass over X."""
+        smooth, now = self.smooth, self.now
+        if not now.screen.duals or not self._is_complete or self._is_polished:
+            return False
+        products = now.screen.bound(smooth, now.dual, self._nodes, self.penalty.positive)
+        now.gradient = products + smooth.l2 * now.point.w
+        if (gap := certify(smooth, self.penalty, self.alpha, now)).is_within(self.allowed):
+            self.gap = gap
+        return self.gap is gap
+
+    def certify(self, products: Floats) -> None:
+        """Bound the error on the whole graph, given the dual point's products with the features."""
+        smooth, penalty, alpha, now, loose = self.smooth, self.penalty, self.alpha, self.now, None
+        now.gradient = products + smooth.l2 * now.point.w if smooth.l2 else products
+        now.screen = now.screen.knowing(smooth, now.dual, products)
+        if now.alpha != alpha:
+            self.gap = self.gap._replace(objective=now.objective(alpha))
+            return
+        if self._is_polished:
+            loose = polish.loose_nodes(smooth, penalty, alpha, now, self._model_tol)
+        gap = certify(smooth, penalty, alpha, now, loose)
+        self.unresolved = np.arange(0) if loose is None else unresolved(smooth, now.dual, loose)
+        gap = gap._replace(excess=np.inf) if self.unresolved.size else gap
+        if is_narrower := gap.width < SLOW * self._narrowest:
+            self._narrowest = gap.width
+        is_lower = gap.objective < self.gap.objective * (1 - PROGRESS)
+        self._n_idle = 0 if is_narrower or is_lower else self._n_idle + 1
+        self.gap, self._is_slow = gap, self._is_slow or not is_narrower
