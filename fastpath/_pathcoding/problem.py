@@ -1,6 +1,6 @@
 """A path-coding fit, posed: all that the estimators and the search know of its solvers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -59,6 +59,7 @@ class PathProblem(Problem):
     reorient: bool
     tol: float
     max_iter: int
+    n_solves: int = 0  # That are known to be coming.
     # Made once for all folds and options, and once for all options on these rows.
     _graphs: dict[Any, tuple[PathPenalty, GraphPenalty]] = field(default_factory=dict)
     _shared: dict[Any, Any] = field(default_factory=dict)
@@ -109,6 +110,9 @@ class PathProblem(Problem):
         fits = list(map(cls._psi_fits, problems, alphas, starts))
         solve_in_step([fit for own in fits for fit in own])
         return list(map(cls._solution_of, problems, fits))
+
+    def path(self, alphas: Floats) -> Iterator[Solution]:
+        return Problem.path(replace(self, n_solves=len(alphas)), alphas)
 
     def on_rows(self, rows: Ints) -> Self:
         loss = self.loss.on_rows(rows).normalized()
@@ -200,7 +204,9 @@ class PathProblem(Problem):
     @cached_property
     def _smooths(self) -> list[Smooth]:
         columns = self.node_columns[self.graph._order]
-        return self._data.smooths(columns, self.l2, self.tol if self.convex else 0.0)
+        # A screen's errors add up along a path of nodes, so it spares few passes if there are arcs.
+        n_passes = self.n_solves * self._penalties[1].has_arcs
+        return self._data.smooths(columns, self.l2, self.tol * self.convex, n_passes)
 
     @cached_property
     def _null_fits(self) -> list[Iterate]:

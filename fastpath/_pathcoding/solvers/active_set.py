@@ -57,10 +57,11 @@ def minimize(
 ) -> Pivoted:
     """Improve on `start`, at which the model has this gradient, with up to `n_new` more atoms."""
     assert start.atoms
-    n_new = min(_NEW_ATOMS + start.n_atoms if n_new < 0 else n_new, len(gradient) + 1)
+    n_atoms = len(start.atoms.costs)
+    n_new = min(_NEW_ATOMS + n_atoms if n_new < 0 else n_new, len(gradient) + 1)
     for floor in (_CAREFUL_FLOOR,) * quadratic.is_careful + _PIVOT_FLOORS:
         active = _with_room(start.atoms, gradient, n_new, quadratic.rows.shape[1])
-        size, n_waiting, room = 0, start.n_atoms, len(active.atoms)
+        size, n_waiting, room = 0, n_atoms, len(active.atoms)
         n_left = n_waiting + _PIVOTS_PER_ATOM * (n_new and room)
         count = 1 + _WORK_PER_CALL // (1 + quadratic.rows.size + active.factor.size)
         while True:

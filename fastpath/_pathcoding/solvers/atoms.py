@@ -71,11 +71,6 @@ class Cover(NamedTuple):
     psi: float
     atoms: Atoms | None  # That flow's paths, if they are known.
 
-    @property
-    def n_atoms(self) -> int:
-        """How many there are, or may be."""
-        return len(self.atoms.costs) if self.atoms else int(np.count_nonzero(self.w))
-
     @classmethod
     def of(cls, atoms: Atoms, n_nodes: int) -> "Cover":
         """Sum the atoms, which keeps zeros exact."""

@@ -18,7 +18,8 @@ from fastpath._shared.losses.base import SMALLEST_MEAN
 from fastpath._shared.solution import Solution
 
 _TALL = 4  # Stored numbers of X for each entry of its Gram matrix, above which to compress.
-_MAX_COMPRESSED = 300  # Columns. The Gram matrix of more costs more than one fit's passes over X.
+_FEW_COLUMNS = 300  # The Gram matrix of more costs more than one fit's passes over X.
+_COLUMNS_A_PASS = 15  # That of p columns costs about p / 15 passes.
 _MAX_DISTORTION = 0.05  # The share of `tol` that compressing the samples may cost.
 _EXACT_FIT = 16 * EPSILON  # The share of a target within which a prediction equals it.
 
@@ -56,12 +57,14 @@ class FitData:
             null_b[:, 0] = loss.null_scores()
         return cls(design, span, covariates, loss, known, levels, null_b)
 
-    def smooths(self, columns: Ints, l2: float, tol: float) -> list[Smooth]:
+    def smooths(self, columns: Ints, l2: float, tol: float, n_passes: int = 0) -> list[Smooth]:
         """Return a smooth part on these columns for each loss that can be fitted by itself.
 
-        Its samples are compressed if that costs little of `tol`.
+        Its samples are compressed if that costs little of `tol`, and less time than a fit and
+        `n_passes` further passes over X.
         """
-        small = self.compressed if tol else None
+        pays = len(self.design.norms) <= _FEW_COLUMNS + _COLUMNS_A_PASS * n_passes
+        small = self.compressed if tol and pays else None
         data = small if small and small.distortion <= _MAX_DISTORTION * tol else self
         losses, smooths = data.loss.separate(), []
         count = losses[0].n_outputs
@@ -115,7 +118,7 @@ class FitData:
         least eigenvalue, which is the `distortion`.
         """
         design, loss, basis = self.design, self.loss, self.span.basis
-        if not loss.is_quadratic or len(design.norms) > _MAX_COMPRESSED or self.span.doubts:
+        if not loss.is_quadratic or self.span.doubts:
             return None
         live = np.setdiff1d(np.flatnonzero(design.norms), self.covariates)
         size = len(live) + len(basis) + loss.n_outputs

@@ -12,64 +12,76 @@ from fastpath._pathcoding.solvers.atoms import Cover
 from fastpath._pathcoding.solvers.iterate import Subproblem
 from fastpath._shared.arrays import Floats
 
-_LEAST_CUT = 0.3  # Descent lowers the error to this share or less,
-_FORCING = 0.05  # but only to this share if the model or the working set is provisional.
-_PROX_TOL = 1e-12
+_PROX_TOL, _SEARCH_ROUNDS = 1e-12, 2
 # Only some proxes look for new arcs, and the error is measured just after them. The others keep to
 # the last forest, at a third of the cost. The interval grows with the steps taken, up to a limit.
 _LEAST_INTERVAL, _GROWTH, _MOST_INTERVAL = 4, 0.15, 12
 _RELAXATION = 0.95  # Steps lengthen, since the curvature along them is below the largest.
 
 
-def minimize(
-    problem: Subproblem, matrix: Floats | None, psi: float, is_provisional: bool, max_steps: int
-) -> tuple[Cover, bool, bool]:
-    """Return a better cover, whether it is within `tol`, and whether the steps ran out.
+class Descent:
+    """Solves the subproblems of one working set. Each prox starts from the last one's flow."""
 
-    `matrix` is the loss's Hessian if that has been formed, and `psi` the penalty at the start.
-    """
-    (model, penalty, alpha, objective, tol), features = problem, problem.model.smooth.features
-    error, enough = problem.error(model.point.w, model.gradient, psi), tol * objective
-    target = max(min(enough, _LEAST_CUT * error), is_provisional * _FORCING * error)
-    if features.is_sparse and model.hessian.curvature.is_diagonal and not penalty.has_arcs:
-        cover, error = coordinates.minimize(problem, target, max_steps)
-        return cover, error <= enough, error > target
+    def __init__(self, problem: Subproblem, matrix: Floats | None) -> None:
+        """`matrix` is the loss's Hessian, if that has been formed. Its diagonal is the metric."""
+        model, penalty = problem.model, problem.penalty
+        diagonal = model.diagonal() if matrix is None else matrix.diagonal() + model.smooth.l2
+        self._metric = np.where(diagonal > 0, diagonal, diagonal.max(initial=0.0) or 1.0)
+        self._unit, self._lipschitz = float(np.median(self._metric)), 1.0
+        self._flows = None
+        if penalty.has_arcs and problem.alpha:
+            self._flows = WarmProx(penalty.network, self._metric / self._unit)
 
-    # FISTA with backtracking and restarts, in the metric of the Hessian's diagonal.
-    diagonal = model.diagonal() if matrix is None else matrix.diagonal() + model.smooth.l2
-    metric = np.where(diagonal > 0, diagonal, diagonal.max(initial=0.0) or 1.0)
-    unit = float(np.median(metric))
-    flows = WarmProx(penalty.network, metric / unit) if penalty.has_arcs and alpha else None
-    w = ahead = model.point.w
-    gradient = gradient_ahead = model.gradient
-    momentum, lipschitz, n_steps, next_search = 1.0, 1.0, 0, 0
-    while True:
-        u, searches = ahead - gradient_ahead / (lipschitz * metric), n_steps >= next_search
-        sizes, price = penalty.gains(-u), alpha / lipschitz
-        if flows:
-            flow = flows.solve(in_cost_units(sizes, price / unit), _PROX_TOL, 1 + searches)
-            sizes, psi = np.minimum(sizes, price / unit * flow.throughput), price / unit * flow.cost
-        else:
-            sizes = np.maximum(sizes - price * penalty.own_costs / metric, 0.0)
-            psi = sizes @ penalty.own_costs
-        new = np.copysign(sizes, u) + 0.0
-        step = new - ahead
-        bend = model.hessian.times(features, step) if matrix is None else matrix @ step
-        bend += model.smooth.l2 * step
-        curvature, length = float(step @ bend), float(step @ (metric * step))
-        if curvature > lipschitz * length:
-            lipschitz = max(1.5 * lipschitz, curvature / length)
-            continue
-        new_gradient, n_steps = gradient_ahead + bend, n_steps + 1
-        if searches:
-            next_search += min(_LEAST_INTERVAL + int(_GROWTH * n_steps), _MOST_INTERVAL)
-            if (error := problem.error(new, new_gradient, psi)) <= target or n_steps >= max_steps:
-                return Cover(new, float(psi), None), error <= enough, error > target
-        if step @ (metric * (new - w)) < 0:
-            momentum = 1.0
-        previous, momentum = momentum, 0.5 + np.sqrt(0.25 + momentum**2)
-        inertia = (previous - 1) / momentum
-        ahead = new + inertia * (new - w)
-        gradient_ahead = new_gradient + inertia * (new_gradient - gradient)
-        w, gradient = new, new_gradient
-        lipschitz *= _RELAXATION if curvature > 0 else 1.0
+    def minimize(
+        self, problem: Subproblem, matrix: Floats | None, target: float, max_steps: int
+    ) -> tuple[Cover, float]:
+        """Take FISTA's steps, with backtracking and restarts, until the error is below `target`."""
+        model, metric, features = problem.model, self._metric, problem.model.smooth.features
+        if (
+            features.is_sparse
+            and model.hessian.curvature.is_diagonal
+            and not problem.penalty.has_arcs
+        ):
+            return coordinates.minimize(problem, target, max_steps)
+        w = ahead = model.point.w
+        gradient = gradient_ahead = model.gradient
+        momentum, n_steps, next_search = 1.0, 0, 0
+        while True:
+            u, searches = (
+                ahead - gradient_ahead / (self._lipschitz * metric),
+                n_steps >= next_search,
+            )
+            new, psi = self._prox(problem, u, _SEARCH_ROUNDS if searches else 1)
+            step = new - ahead
+            bend = model.hessian.times(features, step) if matrix is None else matrix @ step
+            bend += model.smooth.l2 * step
+            curvature, length = float(step @ bend), float(step @ (metric * step))
+            if curvature > self._lipschitz * length:
+                self._lipschitz = max(1.5 * self._lipschitz, curvature / length)
+                continue
+            new_gradient, n_steps = gradient_ahead + bend, n_steps + 1
+            if searches:
+                next_search += min(_LEAST_INTERVAL + int(_GROWTH * n_steps), _MOST_INTERVAL)
+                error = problem.error(new, new_gradient, psi)
+                if error <= target or n_steps >= max_steps:
+                    return Cover(new, psi, None), error
+            if step @ (metric * (new - w)) < 0:
+                momentum = 1.0
+            previous, momentum = momentum, 0.5 + np.sqrt(0.25 + momentum**2)
+            inertia = (previous - 1) / momentum
+            ahead = new + inertia * (new - w)
+            gradient_ahead = new_gradient + inertia * (new_gradient - gradient)
+            w, gradient = new, new_gradient
+            self._lipschitz *= _RELAXATION if curvature > 0 else 1.0
+
+    def _prox(self, problem: Subproblem, u: Floats, rounds: int) -> tuple[Floats, float]:
+        """Return the prox at u, and the cost of its flow."""
+        price, sizes = problem.alpha / self._lipschitz, problem.penalty.gains(-u)
+        if self._flows is None:
+            costs = problem.penalty.own_costs
+            sizes = np.maximum(sizes - price * costs / self._metric, 0.0)
+            return np.copysign(sizes, u) + 0.0, float(sizes @ costs)
+        unit = price / self._unit
+        flows = self._flows.solve(in_cost_units(sizes, unit), _PROX_TOL, rounds)
+        sizes = np.minimum(sizes, unit * flows.throughput)
+        return np.copysign(sizes, u) + 0.0, unit * float(flows.cost)

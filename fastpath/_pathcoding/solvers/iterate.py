@@ -58,7 +58,7 @@ class Iterate:
     value: float  # Of the smooth part.
     cover: Cover
     dual: Floats  # A gradient in the scores that is orthogonal to the basis.
-    gradient: Floats  # In w, of the dual point and the ridge term. A screen may overstate gains.
+    gradient: Floats  # In w, of the dual point and the ridge term. See also `Screen`.
     alpha: float  # That it was solved for, or at which a path would enter.
     hessian: Hessian  # Of the last model,
     is_fresh: bool = False  # and whether the next may use it for its own.

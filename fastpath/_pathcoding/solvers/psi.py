@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastpath._pathcoding.solvers import active_set, descent, polish
+from fastpath._pathcoding.solvers import active_set, polish
 from fastpath._pathcoding.solvers.certificate import certify, unresolved
+from fastpath._pathcoding.solvers.descent import Descent
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
 from fastpath._pathcoding.solvers.hessian import may_form
 from fastpath._pathcoding.solvers.iterate import VALUE_ROUNDING, Iterate, Subproblem
@@ -21,9 +22,11 @@ from fastpath._shared.diagnosis import Gap
 STAGE_RATIO, MAX_STAGES, STAGE_TOL = 0.5, 20, 0.01
 UNSOLVED = 0.99  # Below this share of its own alpha, a start is not worth certifying.
 SHARE = 0.4  # Of `tol`: for the error in solving a quadratic model, and again for the model's own.
-MANY_ATOMS = 300  # With more, descent usually needs less work than pivots.
+MANY_ATOMS = 350  # Where more could be in use, descent usually needs less work than pivots.
+LEAST_CUT = 0.3  # Descent lowers the error to this share or less,
+FORCING = 0.05  # but only to this share if the model or the working set is provisional.
 SLOW = 0.5  # A step or a round that leaves more of the gap has met rounding, or new paths.
-STALE = 0.01  # A step that leaves more of it was taken with an outdated Hessian.
+STALE = 0.04  # A step that leaves more of it was taken with an outdated Hessian.
 MAX_IDLE_ROUNDS = 5  # Rounds in a row that lower neither the objective nor the gap.
 PROGRESS = 1e-12  # A smaller fall of the objective may be rounding.
 
@@ -41,12 +44,22 @@ class Accuracy(NamedTuple):
 def solve_in_step(fits: Sequence["PsiFit"]) -> None:
     """Carry the fits through to their ends. One pass over X serves a round of them all."""
     while fits := [fit for fit in fits if not fit.is_done]:
+        waiting = []
         for fit in fits:
             fit.improve()
-        if waiting := [fit for fit in fits if not fit.is_certified_by_screen()]:
-            duals = [(fit.smooth.features.design, fit.now.dual) for fit in waiting]
-            for fit, products in zip(waiting, transposed_times_together(duals), strict=True):
-                fit.certify(fit.smooth.features.of_coef(products))
+            now, lowest = fit.now, UNSOLVED * fit.now.alpha
+            products = now.screen.products_of(
+                now.dual, fit.smooth, fit.penalty, lowest, now.point.w
+            )
+            if products is None:
+                waiting.append(fit)
+            else:
+                fit.certify(products)
+        duals = [(fit.smooth.features.design, fit.now.dual) for fit in waiting]
+        for fit, by_column in zip(waiting, transposed_times_together(duals), strict=True):
+            products = fit.smooth.features.of_coef(by_column)
+            fit.now.screen = fit.now.screen.knowing(fit.smooth, fit.now.dual, products)
+            fit.certify(products)
 
 
 class PsiFit:
@@ -64,7 +77,7 @@ class PsiFit:
         self.smooth, self.penalty, self.alpha, self.accuracy = smooth, penalty, alpha, accuracy
         self.now, self.n_iter, self._stages = copy(start), 0, []
         self.gap = Gap(start.objective(alpha), np.inf, 0.0, smooth.resolution)
-        self.unresolved = self._nodes = np.arange(0)  # Columns that prevent a bound; working set.
+        self.unresolved = np.arange(0)  # The columns, if any, that prevent a bound.
         if alpha >= UNSOLVED * start.alpha:
             self.gap = certify(smooth, penalty, alpha, start)
         elif 0 < alpha < STAGE_RATIO * start.alpha:
@@ -72,7 +85,7 @@ class PsiFit:
             count = min(count, MAX_STAGES, accuracy.max_iter // 2)
             self._stages = np.geomspace(alpha, start.alpha, count + 2)[1:-1].tolist()
         self._narrowest, self._n_idle, self._is_slow = self.gap.width, 0, False
-        self._is_complete = self._is_polished = False
+        self._is_polished = False
 
     @property
     def allowed(self) -> float:
@@ -100,19 +113,19 @@ class PsiFit:
             (self._stages.pop(), STAGE_TOL) if self._stages else (self.alpha, self._model_tol)
         )
         nodes, is_complete = working_set(self.penalty, alpha, now.cover, now.gradient)
-        self._nodes, self._is_complete = nodes, is_complete and alpha == self.alpha
+        is_complete &= alpha == self.alpha
         smooth, penalty = self.smooth.on(nodes), self.penalty.on(nodes)
-        features, is_last_model = smooth.features, self._is_complete and loss.is_quadratic
+        features, is_last_model = smooth.features, is_complete and loss.is_quadratic
         enough = tol if self.accuracy.is_rough else max(tol**2, VALUE_ROUNDING)
         now.renumber(now.cover.on(nodes))
         # Pivots read the Hessian, or a root of it if that is narrower.
         width = min(len(nodes), len(loss.weights)) if loss.n_outputs == 1 else len(nodes)
-        keeps, error = now.hessian.is_worth_keeping(features), np.inf
+        keeps, error, descent = now.hessian.is_worth_keeping(features), np.inf, None
         while True:
             is_kept = keeps and now.is_fresh
             model = Expansion(smooth, now.point, now.damping, now.hessian if is_kept else None)
             problem = Subproblem(model, penalty, alpha, now.objective(alpha), tol)
-            n_atoms = min(now.cover.n_atoms, width)
+            n_atoms = min(int(np.count_nonzero(now.cover.w)), width)
             is_pivoted = (n_atoms <= MANY_ATOMS or now.needs_pivots) and may_form(
                 len(nodes) * width + n_atoms * (width + n_atoms)
             )
@@ -124,12 +137,15 @@ class PsiFit:
                 new, _, is_solved = active_set.minimize(problem, quadratic, start, model.gradient)
             else:
                 matrix = model.hessian.matrix(features) if keeps else None
-                new, is_solved, now.needs_pivots = descent.minimize(
-                    problem, matrix, now.cover.psi, not is_last_model, max(n_atoms, MANY_ATOMS)
-                )
+                left = problem.error(now.cover.w, model.gradient, now.cover.psi)
+                target = min(tol * problem.objective, LEAST_CUT * left)
+                target = target if is_last_model else max(target, FORCING * left)
+                descent = descent or Descent(problem, matrix)
+                new, left = descent.minimize(problem, matrix, target, max(n_atoms, MANY_ATOMS))
+                is_solved, now.needs_pivots = left <= tol * problem.objective, left > target
             now.move_toward(new, problem)
             self.n_iter += 1
-            if not self._is_complete or loss.is_quadratic or self.n_iter >= self.accuracy.max_iter:
+            if not is_complete or loss.is_quadratic or self.n_iter >= self.accuracy.max_iter:
                 break
             before, error = error, loss.fenchel_gap(now.point.z, now.dual)
             if is_solved and error <= enough * problem.objective:
@@ -143,22 +159,10 @@ class PsiFit:
         now.renumber(now.cover.among(nodes, len(self.penalty.free)))
         now.alpha = alpha
 
-    def is_certified_by_screen(self) -> bool:
-        """Try to do without the pass over X."""
-        smooth, now = self.smooth, self.now
-        if not now.screen.duals or not self._is_complete or self._is_polished:
-            return False
-        products = now.screen.bound(smooth, now.dual, self._nodes, self.penalty.positive)
-        now.gradient = products + smooth.l2 * now.point.w
-        if (gap := certify(smooth, self.penalty, self.alpha, now)).is_within(self.allowed):
-            self.gap = gap
-        return self.gap is gap
-
     def certify(self, products: Floats) -> None:
         """Bound the error on the whole graph, given the dual point's products with the features."""
         smooth, penalty, alpha, now, loose = self.smooth, self.penalty, self.alpha, self.now, None
         now.gradient = products + smooth.l2 * now.point.w if smooth.l2 else products
-        now.screen = now.screen.knowing(smooth, now.dual, products)
         if now.alpha != alpha:
             self.gap = self.gap._replace(objective=now.objective(alpha))
             return

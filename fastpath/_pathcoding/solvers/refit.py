@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg, optimize
 
-from fastpath._pathcoding.solvers import descent
+from fastpath._pathcoding.solvers.descent import Descent
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
 from fastpath._pathcoding.solvers.hessian import LEAST_DIAGONAL
 from fastpath._pathcoding.solvers.iterate import Iterate, Subproblem
@@ -12,6 +12,7 @@ from fastpath._shared.arrays import Floats, Ints
 
 MAX_FACTORISED = 600  # Nodes. Beyond this, descent is quicker than factorising at every step.
 _MAX_STEPS = 100  # Of Newton's method, and of descent on each of its models.
+_FORCING = 1e-4  # Descent lowers a model's error to this share.
 _PRECISION = 1e-11  # The share of the objective that the last step may promise.
 _DAMPINGS = np.append(0.0, np.geomspace(1e-15, 1.0, 16))
 _LEAST_PIVOT = 1e-7  # The root of the rounding error of a Gram matrix with a unit diagonal.
@@ -51,7 +52,8 @@ def refit(smooth: Smooth, start: Point, nodes: Ints, positive: bool, offset: flo
         model, w, is_exact = Expansion(part, point, 0.5**n_steps), point.w, True
         if len(w) > MAX_FACTORISED:
             free = Subproblem(model, GraphPenalty.without_arcs(0 * w, positive), 0.0, 0.0, 0.0)
-            w, is_exact = descent.minimize(free, None, 0.0, True, _MAX_STEPS)[0].w, False
+            target, is_exact = _FORCING * free.error(w, model.gradient, 0.0), False
+            w = Descent(free, None).minimize(free, None, target, _MAX_STEPS)[0].w
         elif len(w):
             factor, scales = scaled_factor(model, model.hessian.matrix(part.features))
             image = -linalg.lapack.dtrtrs(factor, model.gradient / scales, trans=1)[0]

@@ -106,9 +106,9 @@ class ColumnDesign(Design):
 
 def transposed_times_together(pairs: Sequence[tuple[ColumnDesign, Floats]]) -> list[Floats]:
     """Return each `design.transposed_times(values)`, by one pass over X if they share it."""
-    store = pairs[0][0].store
-    if len(pairs) == 1 or any(design.store is not store for design, _ in pairs):
+    if len(pairs) <= 1 or len({design.store for design, _ in pairs}) > 1:
         return [design.transposed_times(values) for design, values in pairs]
+    store = pairs[0][0].store
     products = store.products(np.concatenate([design.on_all_rows(v) for design, v in pairs]))
     results, end = [], 0
     for design, values in pairs:
