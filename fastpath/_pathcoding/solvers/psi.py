@@ -19,12 +19,11 @@ from fastpath._shared.design.columns import transposed_times_together
 from fastpath._shared.diagnosis import Gap
 
 # Alpha is lowered in stages, so that working sets stay small. A stage gets one rough step.
-STAGE_RATIO, MAX_STAGES, STAGE_TOL = 0.5, 20, 0.01
+STAGE_RATIO, MAX_STAGES, STAGE_TOL = 0.6, 25, 0.03
 UNSOLVED = 0.99  # Below this share of its own alpha, a start is not worth certifying.
 SHARE = 0.4  # Of `tol`: for the error in solving a quadratic model, and again for the model's own.
 MANY_ATOMS = 350  # Where more could be in use, descent usually needs less work than pivots.
-LEAST_CUT = 0.3  # Descent lowers the error to this share or less,
-FORCING = 0.05  # but only to this share if the model or the working set is provisional.
+FORCING = 0.15  # Descent cuts the error to this share: further only if the model is the last.
 SLOW = 0.5  # A step or a round that leaves more of the gap has met rounding, or new paths.
 STALE = 0.04  # A step that leaves more of it was taken with an outdated Hessian.
 MAX_IDLE_ROUNDS = 5  # Rounds in a row that lower neither the objective nor the gap.
@@ -138,8 +137,7 @@ class PsiFit:
             else:
                 matrix = model.hessian.matrix(features) if keeps else None
                 left = problem.error(now.cover.w, model.gradient, now.cover.psi)
-                target = min(tol * problem.objective, LEAST_CUT * left)
-                target = target if is_last_model else max(target, FORCING * left)
+                target = min(FORCING * left, tol * problem.objective if is_last_model else np.inf)
                 descent = descent or Descent(problem, matrix)
                 new, left = descent.minimize(problem, matrix, target, max(n_atoms, MANY_ATOMS))
                 is_solved, now.needs_pivots = left <= tol * problem.objective, left > target

@@ -9,7 +9,6 @@ from fastpath._shared.arrays import Floats, Ints
 MIN_NEWCOMERS = 100  # Fewer would save less than another pass over X costs.
 GROWTH = 0.5  # Newcomers, as a share of the nodes in use.
 NEAR = 0.1  # A path may join if it lacks this share of a typical node's cost to make a profit.
-BOLDNESS = 2  # Both are so many times larger after descent, for which a round costs far more.
 
 
 def working_set(
@@ -29,10 +28,9 @@ def working_set(
     gains = penalty.gains(gradient)
     level = gains[used].dot(np.abs(cover.w[used])) / cover.psi if cover.psi else 0.0
     gains[used] *= ~penalty.free[used] * (alpha / max(level, alpha))
-    profits, factor = penalty.profits(gains, alpha), 1 if cover.atoms else BOLDNESS
-    threshold, count = -factor * NEAR * penalty.typical_cost, int(factor * GROWTH * len(used))
+    profits, threshold = penalty.profits(gains, alpha), -NEAR * penalty.typical_cost
     profits[used] = -np.inf
-    waiting, count = profits[profits >= threshold], max(MIN_NEWCOMERS, count)
+    waiting, count = profits[profits >= threshold], max(MIN_NEWCOMERS, int(GROWTH * len(used)))
     if len(waiting) > count:
         threshold = np.partition(waiting, -count)[-count]
     # Every node of the best path through j profits at least as much as j does, so a threshold
