@@ -94,19 +94,34 @@ class PathProblem(Problem):
         return max(search.alpha_max() for search in self._searches)
 
     def solve(self, alpha: float, start: Solution | None = None) -> Solution:
-        return self.solve_together([self], alpha, [start])[0]
+        if self.reorient:
+            return alternate(self, alpha, start)
+        if self.convex:
+            solve_in_step(fits := self._psi_fits(alpha, start))
+            return self._solution_of(fits)
+        # Phi uses only a start from outside, so that a fit depends on no grid.
+        points = self._points(start if start and start.detail is None else None)
+        found = list(map(LocalSearch.solve, self._searches, [alpha] * len(points), points))
+        coef, intercept = self._data.to_user(self._smooths[0].features, [f.point for f in found])
+        return Solution(
+            coef=coef,
+            intercept=intercept,
+            objective=sum(fit.objective(alpha) for fit in found),
+            gap=np.nan,
+            n_iter=max(1, *(fit.n_iter for fit in found)),
+            stop=Stop.CONVERGED if all(fit.converged for fit in found) else Stop.OUT_OF_STEPS,
+            detail=Detail(self.graph),
+        )
 
     @classmethod
     def solve_together(
         cls, problems: Sequence[Self], alpha: float, starts: Sequence[Solution | None]
     ) -> list[Solution]:
         alphas = [alpha] * len(problems)
-        if problems[0].reorient:
-            if any(len(problem.first_directions) > 1 for problem in problems):
-                return list(map(alternate, problems, alphas, starts))
+        if all(problem.reorient and len(problem.first_directions) == 1 for problem in problems):
             problems = [problem.first_directions[0] for problem in problems]
-        if not problems[0].convex:
-            return list(map(cls._search_for_phi, problems, alphas, starts))
+        if problems[0].reorient or not problems[0].convex:
+            return list(map(cls.solve, problems, alphas, starts))
         fits = list(map(cls._psi_fits, problems, alphas, starts))
         solve_in_step([fit for own in fits for fit in own])
         return list(map(cls._solution_of, problems, fits))
@@ -214,8 +229,8 @@ class PathProblem(Problem):
 
     @cached_property
     def _searches(self) -> list[LocalSearch]:
-        penalty = self._penalties[1]
-        return [LocalSearch(smooth, penalty, self.tol, self.max_iter) for smooth in self._smooths]
+        penalty, accuracy = self._penalties[1], Accuracy(self.tol, self.max_iter)
+        return [LocalSearch(smooth, penalty, accuracy) for smooth in self._smooths]
 
     def _points(self, start: Solution | None) -> list[Point | None]:
         if start is None:
@@ -250,19 +265,4 @@ class PathProblem(Problem):
             stop=next((stop for stop in stops if stop is not Stop.CONVERGED), Stop.CONVERGED),
             columns=tuple(sorted(set().union(*blamed))),
             detail=Detail(self.graph, self._token, iterates),
-        )
-
-    def _search_for_phi(self, alpha: float, start: Solution | None) -> Solution:
-        """Only a start from outside is used, so that a fit depends on no grid."""
-        points = self._points(start if start and start.detail is None else None)
-        fits = list(map(LocalSearch.solve, self._searches, [alpha] * len(points), points))
-        coef, intercept = self._data.to_user(self._smooths[0].features, [f.point for f in fits])
-        return Solution(
-            coef=coef,
-            intercept=intercept,
-            objective=sum(fit.objective(alpha) for fit in fits),
-            gap=np.nan,
-            n_iter=max(1, *(fit.n_iter for fit in fits)),
-            stop=Stop.CONVERGED if all(fit.converged for fit in fits) else Stop.OUT_OF_STEPS,
-            detail=Detail(self.graph),
         )

@@ -24,18 +24,18 @@ def alternate(problem: PathProblem, alpha: float, start: Solution | None) -> Sol
     firsts, found, best = problem.first_directions, [], None
     hints = (start and start.detail and start.detail.firsts) or [start] * len(firsts)
     for first, hint in zip(firsts, hints, strict=True):
-        found += first.solve_together([first], alpha, [hint])
+        found.append(first.solve(alpha, hint))
         if best and best.objective <= found[-1].objective:
             continue
         best = found[-1]
-        for _ in range(MAX_ROUNDS):
+        for _ in range(MAX_ROUNDS * (len(firsts) > 1)):
             if not (rows := problem.on_nodes(best)).any():
                 break
             turned = problem.on_graph(problem.links.directions_for(abs(rows).sum(axis=0)))
             saving = alpha * (best.detail.graph.value(rows) - turned.graph.value(rows)).sum()
             if not saving > MIN_GAIN * best.objective:
                 break
-            (better,) = turned.solve_together([turned], alpha, [best])
+            better = turned.solve(alpha, best)
             if better.objective >= best.objective:  # Only if it stopped far short.
                 break
             best = better

@@ -10,7 +10,7 @@ from fastpath import (
     PathCodingRegressorCV,
     PathPenalty,
 )
-from fastpath._pathcoding.solvers.phi import proposals
+from fastpath._pathcoding.solvers.phi import fits
 from validation.reproduce.phi_search import excess_over_optimum
 
 CHAIN = DAG.grid(1, 150)
@@ -84,7 +84,7 @@ def test_alpha_max_is_the_gain_of_the_best_support_for_its_cost():
 
 
 def test_a_support_too_large_for_exchanges_is_still_improved(monkeypatch):
-    monkeypatch.setattr(proposals, "MAX_MEMBERS", 2)
+    monkeypatch.setattr(fits, "MAX_MEMBERS", 2)
     X = np.random.default_rng(0).normal(size=(200, 150))
     model = PathCodingRegressor(CHAIN, 0.02, convex=False).fit(X, X[:, 20:50].sum(axis=1))
     assert [path.nodes for path in model.paths_] == [tuple(range(20, 50))]

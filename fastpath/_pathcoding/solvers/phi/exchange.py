@@ -39,7 +39,8 @@ class Exchange:
         diagonal: Floats,
     ) -> None:
         self._nodes, self._positive, size = nodes, penalty.positive, len(nodes)
-        self._tableau = _tableau(model, nodes, diagonal)
+        hessian = model.hessian.matrix(model.smooth.features.on(nodes))
+        self._tableau = _tableau(model, nodes, hessian + model.smooth.l2 * np.eye(size), diagonal)
         self._links = Links(
             alpha * penalty.own_costs[nodes],
             alpha * _savings(subnetwork(penalty.network, nodes)),
@@ -58,14 +59,13 @@ class Exchange:
             divisors=np.empty(MAX_STEPS),
         )
 
-    def improved(self, negligible: float, *, perturbs: bool) -> Ints:
+    def improved(self, negligible: float, perturbs: bool) -> Ints:
         """Move for as long as a descent gains more than `negligible`, and return the support."""
         for _ in range(MAX_ROUNDS):
             while self._move(NO_NODES, negligible):
                 pass
-            if not (
-                perturbs and sum(self._move(each, negligible) for each in self._perturbations())
-            ):
+            forced = self._perturbations() if perturbs else []
+            if not sum(self._move(nodes, negligible) for nodes in forced):
                 break
         return self._nodes[self._tableau.pivots < 0]
 
@@ -105,10 +105,9 @@ class Exchange:
         before[heads], after[tails] = tails, heads
 
 
-def _tableau(model: Expansion, nodes: Ints, diagonal: Floats) -> Tableau:
+def _tableau(model: Expansion, nodes: Ints, hessian: Floats, diagonal: Floats) -> Tableau:
     """Sweep the Hessian of `nodes` on all of the model's support at once."""
-    hessian, w = model.hessian.matrix(model.smooth.features.on(nodes)), model.point.w[nodes]
-    hessian = hessian + model.smooth.l2 * np.eye(len(nodes))
+    w = model.point.w[nodes]
     # Unlike the block, `diagonal` has a floor where the covariates explain a feature.
     scales = np.sqrt(np.maximum(hessian.diagonal(), diagonal))
     scales[scales == 0] = 1.0

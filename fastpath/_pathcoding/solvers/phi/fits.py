@@ -2,13 +2,20 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
 from fastpath._pathcoding.solvers.iterate import Iterate
-from fastpath._pathcoding.solvers.phi.proposals import proposals
+from fastpath._pathcoding.solvers.phi.exchange import Exchange
+from fastpath._pathcoding.solvers.phi.proposals import (
+    MAX_MEMBERS,
+    MAX_PERTURBED_MEMBERS,
+    candidates,
+    proximal_steps,
+)
 from fastpath._pathcoding.solvers.psi import Accuracy, PsiFit, solve_in_step
 from fastpath._pathcoding.solvers.refit import MAX_FACTORISED, refit, scaled_factor
 from fastpath._pathcoding.solvers.smooth import Expansion, Point, Smooth
@@ -16,7 +23,6 @@ from fastpath._shared.arrays import Ints
 
 PROGRESS = 1e-9  # The share of the objective that a move must gain: well above a refit's error.
 TRUSTED_PIVOT = 1e-6  # Of a Cholesky factor. Its square is near the rounding of a Gram matrix.
-MAX_PERTURBED_ROUNDS = 4  # Of a descent. Only one through noise goes on longer.
 
 
 class Fit(NamedTuple):
@@ -50,7 +56,7 @@ class Fitter:
 
     smooth: Smooth
     penalty: GraphPenalty
-    max_iter: int
+    accuracy: Accuracy
 
     def phi(self, nodes: Ints) -> float:
         """Return the cost of the cheapest paths that cover `nodes`."""
@@ -63,48 +69,45 @@ class Fitter:
         point = refit(self.smooth, start, nodes, self.penalty.positive, penalty_term)
         return Fit(point, self.smooth.value(point), self.phi(np.flatnonzero(point.w)))
 
-    def polished(self, fit: Fit, tol: float) -> Fit:
+    def polished(self, fit: Fit) -> Fit:
         """Refit by psi's solver, which resolves columns that are too alike for a Gram matrix."""
-        smooth, nodes, (w, b, z) = self.smooth, fit.support, fit.point
-        if not 1 < len(nodes) <= MAX_FACTORISED or fit.smooth_value <= smooth.resolution:
+        nodes, (w, b, z) = fit.support, fit.point
+        if not 1 < len(nodes) <= MAX_FACTORISED or fit.smooth_value <= self.smooth.resolution:
             return fit
-        model = Expansion(smooth.on(nodes), Point(w[nodes], b, z))
-        if (
-            scaled_factor(model, model.hessian.matrix(model.smooth.features))[0].diagonal().min()
-            > TRUSTED_PIVOT
-        ):
+        model = Expansion(part := self.smooth.on(nodes), Point(w[nodes], b, z))
+        factor = scaled_factor(model, model.hessian.matrix(part.features))[0]
+        if factor.diagonal().min() > TRUSTED_PIVOT:
             return fit
         no_arcs = GraphPenalty.without_arcs(np.ones(len(nodes)), self.penalty.positive)
-        start = Iterate.at(model.smooth, no_arcs, model.point)
-        solve_in_step(
-            [exact := PsiFit(model.smooth, no_arcs, 0.0, start, Accuracy(tol, self.max_iter))]
-        )
-        found, w = exact.now.point, w.copy()
-        w[nodes] = found.w
-        point = found._replace(w=w)
-        if not (value := smooth.value(point)) < fit.smooth_value:
+        psi = PsiFit(part, no_arcs, 0.0, Iterate.at(part, no_arcs, model.point), self.accuracy)
+        solve_in_step([psi])
+        if not psi.now.value < fit.smooth_value:
             return fit
-        return fit._replace(point=point, smooth_value=value, phi=self.phi(np.flatnonzero(w)))
+        point = psi.now.point._replace(w=psi.now.cover.among(nodes, len(w)).w)
+        return Fit(point, psi.now.value, self.phi(np.flatnonzero(point.w)), *fit[3:])
 
     def descend(self, fit: Fit, alpha: float, *, perturbs: bool = True) -> Fit:
         """Move to the first proposed support that is better, until there is none."""
         tried = {fit.support.tobytes()}
-        for n_iter in range(1, self.max_iter + 1):
-            perturbs = perturbs and n_iter <= MAX_PERTURBED_ROUNDS
-            if not (better := self._better(fit, alpha, perturbs, tried)):
+        for n_iter in range(1, self.accuracy.max_iter + 1):
+            negligible = PROGRESS * fit.objective(alpha) + self.smooth.resolution
+            to_beat, model = fit.objective(alpha) - negligible, Expansion(self.smooth, fit.point)
+            diagonal, size, exchanged = model.diagonal(), len(fit.support), []
+            if size <= MAX_MEMBERS:
+                nodes = candidates(model, self.penalty, alpha, diagonal)
+                exchange = Exchange(model, self.penalty, alpha, nodes, diagonal[nodes])
+                exchanged = [
+                    exchange.improved(negligible, perturbs and size <= MAX_PERTURBED_MEMBERS)
+                ]
+            for nodes in chain(exchanged, proximal_steps(model, self.penalty, alpha, diagonal)):
+                if nodes.tobytes() in tried:
+                    continue
+                tried.add(nodes.tobytes())
+                if (penalty_term := alpha * self.phi(nodes)) < to_beat:
+                    other = self.fit(fit.point, nodes, penalty_term)
+                    if other.objective(alpha) < to_beat:
+                        break
+            else:
                 return fit._replace(n_iter=n_iter, converged=True)
-            fit = better
-        return fit._replace(n_iter=self.max_iter, converged=False)
-
-    def _better(self, fit: Fit, alpha: float, perturbs: bool, tried: set[bytes]) -> Fit | None:
-        negligible = PROGRESS * fit.objective(alpha) + self.smooth.resolution
-        to_beat, model = fit.objective(alpha) - negligible, Expansion(self.smooth, fit.point)
-        for nodes in proposals(model, self.penalty, alpha, negligible, perturbs=perturbs):
-            if nodes.tobytes() in tried:
-                continue
-            tried.add(nodes.tobytes())
-            if (penalty_term := alpha * self.phi(nodes)) < to_beat:
-                other = self.fit(fit.point, nodes, penalty_term)
-                if other.objective(alpha) < to_beat:
-                    return other
-        return None
+            fit = other
+        return fit._replace(n_iter=n_iter, converged=False)
