@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import repeat
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
 from fastpath._pathcoding.solvers.iterate import Iterate
 from fastpath._pathcoding.solvers.phi.search import LocalSearch
 from fastpath._pathcoding.solvers.psi import Accuracy, PsiFit, solve_in_step
-from fastpath._pathcoding.solvers.refit import null_fit
+from fastpath._pathcoding.solvers.refit import refit
 from fastpath._pathcoding.solvers.report import report
 from fastpath._pathcoding.solvers.smooth import Point, Smooth
 from fastpath._shared.arrays import Floats, Ints, Matrix
@@ -97,11 +98,10 @@ class PathProblem(Problem):
         if self.reorient:
             return alternate(self, alpha, start)
         if self.convex:
-            solve_in_step(fits := self._psi_fits(alpha, start))
-            return self._solution_of(fits)
+            return self.solve_together([self], alpha, [start])[0]
         # Phi uses only a start from outside, so that a fit depends on no grid.
         points = self._points(start if start and start.detail is None else None)
-        found = list(map(LocalSearch.solve, self._searches, [alpha] * len(points), points))
+        found = list(map(LocalSearch.solve, self._searches, repeat(alpha), points or repeat(None)))
         coef, intercept = self._data.to_user(self._smooths[0].features, [f.point for f in found])
         return Solution(
             coef=coef,
@@ -117,12 +117,16 @@ class PathProblem(Problem):
     def solve_together(
         cls, problems: Sequence[Self], alpha: float, starts: Sequence[Solution | None]
     ) -> list[Solution]:
-        alphas = [alpha] * len(problems)
         if all(problem.reorient and len(problem.first_directions) == 1 for problem in problems):
             problems = [problem.first_directions[0] for problem in problems]
         if problems[0].reorient or not problems[0].convex:
-            return list(map(cls.solve, problems, alphas, starts))
-        fits = list(map(cls._psi_fits, problems, alphas, starts))
+            return list(map(cls.solve, problems, repeat(alpha), starts))
+        fits: list[list[PsiFit]] = []
+        for problem, start in zip(problems, starts, strict=True):
+            iterates = problem._iterates_of(start) or problem._null_fits
+            accuracy = Accuracy(problem.tol, problem.max_iter, is_rough=problem.rows is not None)
+            begin = partial(PsiFit, penalty=problem._penalties[1], alpha=alpha, accuracy=accuracy)
+            fits.append(list(map(begin, problem._smooths, iterates)))
         solve_in_step([fit for own in fits for fit in own])
         return list(map(cls._solution_of, problems, fits))
 
@@ -186,8 +190,9 @@ class PathProblem(Problem):
         if not links.worth.any():
             return [given]
         if (key := (self.standardize, self.l2, links.worth.tobytes())) not in self._shared:
-            smooths = self._data.smooths(self.node_columns, self.l2, pilot.ROUGH.tol)
-            sizes = pilot.pilot_sizes(smooths, self.positive, links.matrix)
+            nodes = DAG.from_edges([], len(self.node_columns))
+            lasso = self.on_graph(nodes, gamma=0.0, costs={}, convex=True, tol=pilot.ROUGH.tol)
+            sizes = pilot.pilot_sizes(lasso._smooths, lasso._null_fits, self.positive, links.matrix)
             self._shared[key] = links.directions_for(sizes)
         learned = self.on_graph(self._shared[key])
         # A fold only has to rank alphas, for which the pilot's directions will do.
@@ -225,31 +230,27 @@ class PathProblem(Problem):
 
     @cached_property
     def _null_fits(self) -> list[Iterate]:
-        return [null_fit(smooth, self._penalties[1]) for smooth in self._smooths]
+        """The best fits that cost no penalty. Their alphas are the least that keep them."""
+        penalty, fits = self._penalties[1], []
+        for smooth in self._smooths:
+            point = refit(smooth, smooth.origin(), np.flatnonzero(penalty.free), self.positive)
+            fits.append(Iterate.at(smooth, point, penalty))
+        return fits
 
     @cached_property
     def _searches(self) -> list[LocalSearch]:
         penalty, accuracy = self._penalties[1], Accuracy(self.tol, self.max_iter)
-        return [LocalSearch(smooth, penalty, accuracy) for smooth in self._smooths]
+        begin = partial(LocalSearch, penalty=penalty, accuracy=accuracy)
+        return list(map(begin, self._smooths, self._null_fits))
 
-    def _points(self, start: Solution | None) -> list[Point | None]:
-        if start is None:
-            return [None] * len(self._smooths)
-        return self._data.from_user(self._smooths, start, self.positive)
+    def _points(self, start: Solution | None) -> list[Point]:
+        return self._data.from_user(self._smooths, start, self.positive) if start else []
 
-    def _psi_fits(self, alpha: float, start: Solution | None) -> list[PsiFit]:
+    def _iterates_of(self, start: Solution | None) -> list[Iterate]:
         """Resume from a solution of this very problem, and make what can be made of any other."""
-        smooths, penalty = self._smooths, self._penalties[1]
         if start and start.detail and start.detail.owner is self._token:
-            iterates = start.detail.iterates
-        else:
-            iterates = [
-                Iterate.at(smooths[k], penalty, point) if point else self._null_fits[k]
-                for k, point in enumerate(self._points(start))
-            ]
-        accuracy = Accuracy(self.tol, self.max_iter, is_rough=self.rows is not None)
-        pairs = zip(smooths, iterates, strict=True)
-        return [PsiFit(smooth, penalty, alpha, iterate, accuracy) for smooth, iterate in pairs]
+            return list(start.detail.iterates)
+        return list(map(Iterate.at, self._smooths, self._points(start), repeat(self._penalties[1])))
 
     def _solution_of(self, fits: list[PsiFit]) -> Solution:
         iterates = tuple(fit.now for fit in fits)

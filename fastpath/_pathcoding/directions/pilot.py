@@ -10,7 +10,6 @@ from scipy import sparse
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
 from fastpath._pathcoding.solvers.iterate import Iterate
 from fastpath._pathcoding.solvers.psi import Accuracy, PsiFit, solve_in_step
-from fastpath._pathcoding.solvers.refit import null_fit
 from fastpath._pathcoding.solvers.smooth import Smooth
 from fastpath._shared.arrays import Floats
 
@@ -23,18 +22,22 @@ DEGREE_POWER = -0.25  # A link says less if either end is a hub. Both 0 and -0.5
 ROUGH = Accuracy(0.01, 100, is_rough=True)  # Only the order of the sizes is used.
 
 
-def pilot_sizes(smooths: list[Smooth], positive: bool, links: sparse.csr_array) -> Floats:
-    """Return the size of each node in a lasso that is reweighted along the symmetric `links`."""
+def pilot_sizes(
+    smooths: list[Smooth], starts: list[Iterate], positive: bool, links: sparse.csr_array
+) -> Floats:
+    """Return the size of each node in a lasso that is reweighted along the symmetric `links`.
+
+    `starts` are the plain lasso's fits at its `alpha_max`.
+    """
     n_outputs = smooths[0].features.n_outputs
     discount = sparse.diags_array(np.maximum(links.sum(axis=1), 1.0) ** DEGREE_POWER)
     links = discount @ links @ discount
     lasso = GraphPenalty.without_arcs(np.ones(n_outputs * links.shape[0]), positive)
-    starts = [null_fit(smooth, lasso) for smooth in smooths]
     alpha = DEPTH * max(start.alpha for start in starts)
     for base_credit in *BASE_CREDITS, None:
         pairs = zip(smooths, starts, strict=True)
         solve_in_step(
-            fits := [PsiFit(smooth, lasso, alpha, start, ROUGH) for smooth, start in pairs]
+            fits := [PsiFit(smooth, start, lasso, alpha, ROUGH) for smooth, start in pairs]
         )
         sizes = np.abs([fit.now.point.w for fit in fits]).reshape(-1, links.shape[0]).sum(axis=0)
         if base_credit is None or not sizes.any():
@@ -42,7 +45,7 @@ def pilot_sizes(smooths: list[Smooth], positive: bool, links: sparse.csr_array) 
         costs = 1 / (base_credit + _credit(sizes, links))
         costs *= sizes.sum() / (costs @ sizes)  # The penalty of the last solution stays as it was.
         lasso = GraphPenalty.without_arcs(np.tile(costs, n_outputs), positive)
-        starts = [Iterate.at(fit.smooth, lasso, fit.now.point) for fit in fits]
+        starts = [Iterate.at(fit.smooth, fit.now.point, lasso) for fit in fits]
     return sizes
 
 

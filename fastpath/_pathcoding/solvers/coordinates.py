@@ -7,7 +7,6 @@ import numpy as np
 
 from fastpath._pathcoding.flow.network import Indices
 from fastpath._pathcoding.solvers.atoms import Cover
-from fastpath._pathcoding.solvers.hessian import LEAST_DIAGONAL
 from fastpath._pathcoding.solvers.iterate import Subproblem
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.jit import vector_kernel
@@ -47,14 +46,12 @@ def minimize(problem: Subproblem, target: float, max_steps: int) -> tuple[Cover,
     model, costs = problem.model, problem.penalty.own_costs
     features, (curvatures,) = model.smooth.features, model.hessian.curvature.diagonal
     (block,), overlaps = features.blocks, model.hessian.overlaps(features)
-    squares = features.squares(curvatures[None])
-    diagonal = np.maximum(squares - np.vecdot(overlaps, overlaps), LEAST_DIAGONAL * squares)
     lasso = _Lasso(
         bounds=block.indptr.astype(np.int64),
         samples=block.indices.astype(np.uint32),
         values=block.data * np.sqrt(curvatures).take(block.indices),
         overlaps=overlaps,
-        diagonal=diagonal + model.smooth.l2,
+        diagonal=model.diagonal(),
         gradient=model.gradient,
         start=model.point.w,
         thresholds=problem.alpha * costs,

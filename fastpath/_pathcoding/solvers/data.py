@@ -93,10 +93,8 @@ class FitData:
         intercept[known] = found
         return coef * design.factors, intercept
 
-    def from_user(
-        self, smooths: list[Smooth], start: Solution, positive: bool
-    ) -> list[Point | None]:
-        """Return any solution as a point of each smooth part, unless it is worse than none."""
+    def from_user(self, smooths: list[Smooth], start: Solution, positive: bool) -> list[Point]:
+        """Return any solution as a point of each smooth part, or none if the origin is as good."""
         design, coef = self.design, start.coef[self.known] * self.design.scale
         constants = start.intercept[self.known] - self.levels + coef @ design.centres
         z = coef[:, self.covariates] @ as_array(design.take(self.covariates)) + constants[:, None]
@@ -105,9 +103,8 @@ class FitData:
         for smooth, own_coef, b in zip(smooths, *parts, strict=True):
             w = smooth.features.of_coef(own_coef) * (smooth.features.norms > 0)
             point = smooth.point(np.maximum(w, 0.0) if positive else w, b)
-            is_better = point.w.any() and smooth.value(point) < smooth.value(smooth.origin())
-            points.append(point if is_better else None)
-        return points
+            points.append(min(smooth.origin(), point, key=smooth.value))
+        return points if any(point.w.any() for point in points) else []
 
     @cached_property
     def compressed(self) -> "FitData | None":

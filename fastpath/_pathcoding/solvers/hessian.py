@@ -98,10 +98,10 @@ class Hessian:
 
     def overlaps(self, features: Features) -> Floats:
         """Return V such that the basis explains `V @ V.T` of the matrix."""
+        shape = len(self.axes), features.n_outputs, len(self.basis)
         overlaps = np.empty((len(features.norms), len(self.axes)))
-        for i, axis in enumerate(self.axes):
-            scores = axis.reshape(features.n_outputs, -1).dot(self.basis)
-            overlaps[:, i] = features.transposed_times(self.curvature.times(scores))
+        for i, axis in enumerate(self.axes.reshape(shape)):
+            overlaps[:, i] = features.transposed_times(self.curvature.times(axis.dot(self.basis)))
         return overlaps
 
     def uncoupled(self) -> "Hessian":

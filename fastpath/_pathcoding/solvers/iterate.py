@@ -67,7 +67,7 @@ class Iterate:
     needs_pivots: bool = False  # Whether descent has proved too slow.
 
     @classmethod
-    def at(cls, smooth: Smooth, penalty: GraphPenalty, point: Point) -> "Iterate":
+    def at(cls, smooth: Smooth, point: Point, penalty: GraphPenalty) -> "Iterate":
         """Make a start of any point."""
         model, value, cover = Expansion(smooth, point), smooth.value(point), penalty.cover(point.w)
         gains = np.where(penalty.free, 0.0, penalty.gains(model.gradient))

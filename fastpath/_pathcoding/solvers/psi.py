@@ -67,9 +67,9 @@ class PsiFit:
     def __init__(
         self,
         smooth: Smooth,
+        start: Iterate,
         penalty: GraphPenalty,
         alpha: float,
-        start: Iterate,
         accuracy: Accuracy,
     ) -> None:
         polish.check_room(smooth, penalty, alpha)

@@ -6,7 +6,7 @@ from scipy import linalg, optimize
 from fastpath._pathcoding.solvers.descent import Descent
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
 from fastpath._pathcoding.solvers.hessian import LEAST_DIAGONAL
-from fastpath._pathcoding.solvers.iterate import Iterate, Subproblem
+from fastpath._pathcoding.solvers.iterate import Subproblem
 from fastpath._pathcoding.solvers.smooth import Expansion, Point, Smooth
 from fastpath._shared.arrays import Floats, Ints
 
@@ -46,8 +46,11 @@ def refit(smooth: Smooth, start: Point, nodes: Ints, positive: bool, offset: flo
     """
     part = smooth.on(nodes)
     # Without some of its features a fit can be so far off that starting afresh is safer.
-    starts = part.point(start.w[nodes], start.b), part.origin()
-    value, point = min(zip(map(part.value, starts), starts, strict=True), key=lambda pair: pair[0])
+    w, point = start.w[nodes], part.origin()
+    if w.any():
+        warm = Point(w, start.b, part.features.times(w) + start.b.dot(part.span.basis))
+        point = min(warm, point, key=part.value)
+    value = part.value(point)
     for n_steps in range(_MAX_STEPS):
         model, w, is_exact = Expansion(part, point, 0.5**n_steps), point.w, True
         if len(w) > MAX_FACTORISED:
@@ -74,9 +77,3 @@ def refit(smooth: Smooth, start: Point, nodes: Ints, positive: bool, offset: flo
     w = np.zeros_like(start.w)
     w[nodes] = point.w
     return point._replace(w=w)
-
-
-def null_fit(smooth: Smooth, penalty: GraphPenalty) -> Iterate:
-    """Return the best fit that costs no penalty. Its alpha is the least that keeps it."""
-    point = refit(smooth, smooth.origin(), np.flatnonzero(penalty.free), penalty.positive)
-    return Iterate.at(smooth, penalty, point)

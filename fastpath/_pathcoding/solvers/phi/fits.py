@@ -79,7 +79,7 @@ class Fitter:
         if factor.diagonal().min() > TRUSTED_PIVOT:
             return fit
         no_arcs = GraphPenalty.without_arcs(np.ones(len(nodes)), self.penalty.positive)
-        psi = PsiFit(part, no_arcs, 0.0, Iterate.at(part, no_arcs, model.point), self.accuracy)
+        psi = PsiFit(part, Iterate.at(part, model.point, no_arcs), no_arcs, 0.0, self.accuracy)
         solve_in_step([psi])
         if not psi.now.value < fit.smooth_value:
             return fit

@@ -14,7 +14,6 @@ from fastpath._pathcoding.solvers.iterate import Iterate
 from fastpath._pathcoding.solvers.phi.fits import PROGRESS, Fit, Fitter, best_fit
 from fastpath._pathcoding.solvers.phi.proposals import MAX_PERTURBED_MEMBERS, entry_gains, largest
 from fastpath._pathcoding.solvers.psi import Accuracy, PsiFit, solve_in_step
-from fastpath._pathcoding.solvers.refit import null_fit
 from fastpath._pathcoding.solvers.smooth import Expansion, Point, Smooth
 from fastpath._shared.arrays import Floats
 
@@ -56,10 +55,12 @@ class LocalSearch:
     *budget* is the largest phi with which a support could beat it.
     """
 
-    def __init__(self, smooth: Smooth, penalty: GraphPenalty, accuracy: Accuracy) -> None:
+    def __init__(
+        self, smooth: Smooth, top: Iterate, penalty: GraphPenalty, accuracy: Accuracy
+    ) -> None:
+        """`top` is the best fit that costs no penalty."""
         self._smooth, self._penalty, self._accuracy = smooth, penalty, accuracy
         self._fitter = Fitter(smooth, penalty, accuracy)
-        top = null_fit(smooth, penalty)
         self._base = Fit(top.point, top.value, 0.0)
         self._psi_path = [_PsiStep(self._fitter, top)]
         self._single_fits: dict[int, Fit] = {}
@@ -93,7 +94,7 @@ class LocalSearch:
         path = self._psi_until(budget)
         above = [step for step in path if step.psi.alpha > alpha]
         if above and above[-1].phi <= budget and not above[-1].psi.point.w.all():
-            psi = PsiFit(self._smooth, self._penalty, alpha, above[-1].psi, self._accuracy)
+            psi = PsiFit(self._smooth, above[-1].psi, self._penalty, alpha, self._accuracy)
             solve_in_step([psi])
             path.append(_PsiStep(fitter, psi.now))
         fit = best_fit([fit, *(step.refitted for step in path if step.phi <= budget)], alpha)
@@ -163,7 +164,7 @@ class LocalSearch:
             ):
                 break
             if count == len(path):
-                psi = PsiFit(self._smooth, self._penalty, RATIO * last.psi.alpha, last.psi, ROUGH)
+                psi = PsiFit(self._smooth, last.psi, self._penalty, RATIO * last.psi.alpha, ROUGH)
                 solve_in_step([psi])
                 path.append(_PsiStep(self._fitter, psi.now))
         return path[:count]
