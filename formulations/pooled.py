@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg
+from scipy import linalg, optimize
 from scipy.special import expit
 
 from formulations.basis import are_real
@@ -17,6 +17,7 @@ SETTLED = 1e-9  # The last step's change in the scores. What then remains is abo
 BISECTIONS = 30
 # Where Huber's loss is linear it is given this much curvature, so that every step is finite.
 LEAST_CURVATURE = 1e-10
+FLAT = 1e-10  # A gradient that is the error of a step, which that curvature would turn into more.
 
 
 def pooled_score(
@@ -28,7 +29,10 @@ def pooled_score(
     offset: ArrayLike | None,
     standardize: bool = False,
 ) -> float:
-    """Minimise mean loss + l2/2 ||w||^2, and return the score at the weighted mean row."""
+    """Minimise mean loss + l2/2 ||w||^2, and return the score at the weighted mean row.
+
+    If Huber's loss has many minimisers, it is the middle of their scores, as a median would be.
+    """
     rows = training_rows(
         X, y, loss, sample_weight=sample_weight, offset=offset, centre=True, standardize=standardize
     )
@@ -47,11 +51,11 @@ def pooled_score(
         # As least squares, the step has the root of the Hessian's condition number.
         residuals = np.r_[rows.weights * slopes / roots, R @ u]
         step = np.linalg.lstsq(np.r_[roots[:, None] * A, R], residuals)[0]
-        if (move := np.abs(A @ step).max()) <= SETTLED:
-            if rows.kind == "huber":
-                # A row at the threshold holds the fit from one side only: it may end a flat.
-                is_curved = abs(A @ u - rows.y[:, 0]) < rows.threshold - 2 * SETTLED
-                _check_unique(np.r_[A[is_curved], R])
+        move, gradient = np.abs(A @ step).max(), (rows.weights * slopes) @ A + R @ u @ R
+        if rows.kind == "huber" and (move <= SETTLED or np.abs(gradient).max() <= FLAT):
+            u = u - step * (move <= SETTLED)
+            return rows.score_unit * (u[-1] + _to_middle(rows, A, R, u)) + rows.y_means.item()
+        if move <= SETTLED:
             return rows.score_unit * (u - step)[-1] + rows.y_means.item()
         short, long = 0.0, 1 / max(1, move)  # Over a longer move the curvature is no guide.
         for _ in range(BISECTIONS if slope_along(step, long) > 0 else 0):
@@ -61,13 +65,22 @@ def pooled_score(
     raise OracleError("One model of all tasks has no best fit, so intercept_l2 has no centre.")
 
 
-def _check_unique(curved: Floats) -> None:
-    """Refuse an intercept that can move along a flat, as the median of an even count can."""
-    if np.abs(linalg.null_space(curved)[-1]).max(initial=0) > SETTLED:
-        raise OracleError(
-            "One model of all tasks has many best fits, so intercept_l2 has no single centre. Too "
-            "few rows lie within Huber's threshold: raise it, or set intercept_l2=0."
-        )
+def _to_middle(rows: Rows, A: Floats, R: Floats, u: Floats) -> float:
+    """How far the intercept of the minimiser u is from the middle of those of all minimisers."""
+    errors = A @ u + rows.offset[:, 0] - rows.y[:, 0]
+    # A row at the threshold holds the fit from one side only: it may end a flat.
+    is_linear = (abs(errors) >= rows.threshold - 2 * SETTLED) & (rows.weights > 0)
+    flat = linalg.null_space(np.r_[A[~is_linear & (rows.weights > 0)], R], rcond=SETTLED)
+    if np.abs(flat[-1]).max(initial=0) <= SETTLED:
+        return 0.0
+    inwards = -np.sign(errors[is_linear, None]) * A[is_linear] @ flat
+    room = np.maximum(abs(errors[is_linear]) - rows.threshold, 0)
+    ends = [
+        optimize.linprog(side * flat[-1], inwards, room, bounds=(None, None)) for side in (1, -1)
+    ]
+    if not all(end.success for end in ends):
+        raise OracleError("The best fits of one model of all tasks have no middle that was found.")
+    return float(flat[-1] @ (ends[0].x + ends[1].x) / 2)
 
 
 def _design(rows: Rows, ridge: float) -> tuple[Floats, Floats]:

@@ -3,23 +3,30 @@
 import numpy as np
 from scipy.optimize import linprog
 
-from fastpath._metag.part import Part
+from fastpath._metag.part import Component, Part
 from fastpath._metag.report import report
 from fastpath._metag.task_losses import Expansion
-from fastpath._shared.diagnosis import NEARLY_EXACT
 from fastpath._shared.solution import Stop
 
 TOL = 1e-6  # It only judges the pooled fit, which always runs to full precision.
+SETTLED = 1e-6  # What one more Newton step may move the scores of classes or counts by.
 AT_THE_EDGE = 1e-7  # A row within this share of Huber's threshold may leave it at no cost.
 SINGULAR = 1e-13  # An eigenvalue that is rounding, in a Gram matrix of columns of size one.
 
 
-def common_score(one_task: Part) -> tuple[float, Stop]:
+def common_score(one_task: Component, ridge: float) -> tuple[float, Stop]:
     """Return the score, or the best constant and the reason if there is no clear optimum."""
-    point, loss = one_task.pooled, one_task.losses.loss
-    stop = report(one_task.certificate(0.0, TOL), 1, True, one_task.rotation).stop
-    if point.value < NEARLY_EXACT and not loss.is_coercive:
-        stop = Stop.NO_MINIMISER
+    # A gap is small long before the scores of nearly certain rows settle. Their curvature can be
+    # so slight that only rotated columns resolve it.
+    for rotates in (False, True):
+        point = (part := Part(one_task, ridge, None, rotates)).pooled
+        step, loss = point.curvature.solve_pooled(point.gradient[0]), point.losses.loss
+        is_settled = loss.is_coercive or abs(point.tangent.times(step[None])).max() <= SETTLED
+        if is_settled or part.rotation:
+            break
+    proof, stop = part.certificate(0.0, TOL), Stop.CONVERGED if is_settled else Stop.NO_MINIMISER
+    if is_settled and (not proof.is_met or (part.rotation and part.rotation.doubted.any())):
+        stop = report(proof, 1, True, part.rotation).stop
     if stop is not Stop.CONVERGED:
         return float(loss.null_scores()[0]), stop
     # The mean of the scores has the digits that a sum of the coefficients' terms would cancel.

@@ -69,7 +69,8 @@ class PairForces:
         tree = order[connect(graph.heads[order], graph.tails[order], graph.n_tasks)[1]]
         heads, tails, sizes = graph.heads[tree], graph.tails[tree], self.sizes.copy()
         forces = self.conductance[tree, None] * (self.points[heads] - self.points[tails])
-        _route(heads, tails, supply.copy(), *np.zeros((2, graph.n_tasks), dtype=np.int64), forces)
+        degrees, pair_sums = np.zeros((2, graph.n_tasks), dtype=np.int64)
+        _route(heads, tails, supply.copy(), degrees, pair_sums, forces)
         sizes[tree] = np.sqrt(np.vecdot(forces, forces))
         return float((sizes / limits).max())
 

@@ -50,9 +50,9 @@ def nested_sets(graph: TaskGraph, conductance: Floats) -> NestedSets:
         cuts.append(cut)
     found = np.concatenate([*parents, np.full(n, -1)]), np.concatenate([*cuts, np.zeros(n)])
     size, slots = 3 * graph.n_tasks, np.empty(n_nodes + n, dtype=np.int64)
-    sets = NestedSets(np.empty(size, dtype=np.int64), np.empty(size), np.ones(size))
-    size = _prune(*found, np.zeros(len(slots)), slots, graph.n_tasks, *sets)
-    return NestedSets(sets.parents[:size], sets.shifts[:size], sets.signs[:size])
+    above, shifts, signs = np.empty(size, dtype=np.int64), np.empty(size), np.ones(size)
+    size = _prune(*found, np.zeros(len(slots)), slots, graph.n_tasks, above, shifts, signs)
+    return NestedSets(above[:size], shifts[:size], signs[:size])
 
 
 @bare_kernel

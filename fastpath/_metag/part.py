@@ -17,8 +17,9 @@ from fastpath._shared.inputs.task_data import TaskData
 from fastpath._shared.losses import RowLoss
 from fastpath._shared.newton import MAX_HALVINGS, SUFFICIENT_DECREASE
 
-PRECISION = 1e-12  # Of the objective. The scores of rows with little curvature may still be off,
-LAST_STEPS = 3  # so this many steps are taken within it, each of which squares their error.
+# Of the objective. The scores of rows with little curvature may still be far off, so steps go on
+# while they halve the decrement, down to the square of this.
+PRECISION = 1e-12
 MAX_STEPS = 300  # Nearly separable classes take dozens, and Huber's loss on few rows more.
 LEAST_FREEDOM = 0.1  # Where nearly all tasks fuse, those that do not still move this far.
 DISTANCES = np.linspace(0, 1, 64)  # Tried on a log scale: a factor of two over 19 decades.
@@ -61,11 +62,13 @@ class Part:
     fused_from : a strength from which that is optimal.
     """
 
-    def __init__(self, component: Component, ridge: float, anchor: Anchor | None) -> None:
+    def __init__(
+        self, component: Component, ridge: float, anchor: Anchor | None, rotates: bool = False
+    ) -> None:
         self.tasks, self.graph = component.tasks, (graph := component.graph)
         design, loss = component.terms(anchor)
         losses, rotation = TaskLosses(design, loss, ridge), None
-        if needs_rotation(losses):
+        if rotates or needs_rotation(losses):
             if not (rotation := component.rotation) or rotation.given is not losses.design:
                 rotation = component.rotation = Rotation(losses.design)
             losses = TaskLosses(rotation.design, loss, ridge)
@@ -117,14 +120,15 @@ class Part:
 
 def minimise(point: Expansion, separately: bool = False) -> Expansion:
     """Run Newton's method from `point`, on one model for all tasks or on one for each."""
-    losses, n_last = point.losses, 0
+    losses, decrement = point.losses, np.inf
     for _ in range(MAX_STEPS):
         solve = point.curvature.solve_each if separately else point.curvature.solve_pooled
-        if not solve or point.value <= losses.negligible or n_last == LAST_STEPS:
+        if not solve or point.value <= losses.negligible:
             break
         gradient = point.gradient if separately else point.gradient.sum(axis=0)
         step, rounding = -solve(gradient), PRECISION * point.value
-        if (decrement := -float(np.vdot(gradient, step))) <= PRECISION * rounding:
+        previous, decrement = decrement, -float(np.vdot(gradient, step))
+        if decrement <= PRECISION * rounding or 0.5 * previous < decrement <= rounding:
             break
         for length in (0.5**halvings for halvings in range(MAX_HALVINGS)):
             trial = losses(point.coef + length * step)
@@ -132,5 +136,5 @@ def minimise(point: Expansion, separately: bool = False) -> Expansion:
                 break
         else:
             break
-        point, n_last = trial, n_last + (decrement <= rounding)
+        point = trial
     return point

@@ -185,14 +185,14 @@ class FusionProblem(Problem):
             return float(self.loss.null_scores()[0]), Stop.CONVERGED
         if (key := ("score", self.l2)) not in self._shared:
             one = as_one_task(self.data), np.arange(1), no_pairs(1), self.loss, True, self.scale
-            self._shared[key] = common_score(Part(Component(*one), self.l2, None))
+            self._shared[key] = common_score(Component(*one), self.l2)
         return self._shared[key]
 
     @cached_property
     def _parts(self) -> list[Part]:
         if "components" not in self._shared:
             terms = self.loss, self.fit_intercept, self.scale
-            found = [Component(self.data, *own, *terms) for own in self.graph.parts()]
+            found = [Component(self.data, tasks, own, *terms) for tasks, own in self.graph.parts()]
             self._shared["components"] = found
         shrinkage = repeat(self.l2 / self.data.n_tasks), repeat(self.anchor)
         return list(map(Part, self._shared["components"], *shrinkage))

@@ -9,6 +9,8 @@ from fastpath._shared.design.conditioning import CHANCE, STORED_ROUNDING
 from fastpath._shared.diagnosis import Evidence, Gap, diagnose
 from fastpath._shared.solution import Solution, Stop
 
+STORED_EXACTLY = 1e7  # Times a negligible value: the stored fit still matches six digits of y.
+
 
 def report(
     proof: Certificate,
@@ -43,14 +45,16 @@ def report(
         facts = losses.loss, point.scores, terms.max(axis=0), spreads
         return Evidence(*facts, is_stuck, proof.is_held, unresolved)
 
-    gap = Gap(proof.objective, excess, rounding, losses.negligible)
+    # A fit is exact only if the stored one is too, or so nearly that its gap says the rest.
+    resolution = losses.negligible * (rounding <= STORED_EXACTLY * losses.negligible)
+    gap = Gap(proof.objective, excess, rounding, resolution)
     stop, columns = diagnose(gap, proof.allowed, evidence)
     is_exact = gap.is_exact_fit and stop is Stop.CONVERGED
     return Solution(
         coef=coef,
         intercept=intercept,
         objective=0.0 if is_exact else gap.objective,
-        gap=0.0 if is_exact else gap.width,
+        gap=0.0 if is_exact and rounding <= resolution else gap.width,
         n_iter=max(n_iter, 1),
         stop=stop,
         columns=columns,

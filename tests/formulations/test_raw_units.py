@@ -151,8 +151,8 @@ def test_the_exact_phi_fit_states_its_limit():
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_a_huber_centre_on_a_flat_is_refused(seed):
+def test_a_huber_centre_on_a_flat_is_its_middle(seed):
     # Any score between the two middle values is a best one, and Newton's method may end at either.
     y = np.array([0.0, 1, 9, 30]) + 0.1 * np.random.default_rng(seed).standard_normal(4)
-    with pytest.raises(OracleError, match="many best fits"):
-        pooled_score(np.zeros((4, 1)), y, Huber(0.5), 0.0, None, None)
+    found = pooled_score(np.zeros((4, 1)), y, Huber(0.5), 0.0, None, None)
+    assert found == pytest.approx(np.median(y))

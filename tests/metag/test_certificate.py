@@ -124,6 +124,17 @@ def test_an_exact_fit_has_no_gap():
     assert_allclose(model.intercept_, [0, 1, 2], atol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("seconds", [0.1, 100])
+def test_the_gap_of_an_exact_fit_covers_storing_it(seconds):
+    X, _, tasks = trips("squared", seconds)
+    y = (X.back - X.left).to_numpy() / 3 + X.x.to_numpy()
+    model = MeTaGRegressor(1e-3).fit(X, y, tasks)
+    exact = np.vectorize(Fraction, otypes=[object])
+    scores = (exact(X) * exact(model.coef_[tasks])).sum(axis=1) + exact(model.intercept_[tasks])
+    assert np.mean((scores - exact(y)) ** 2) <= model.objective_ + model.dual_gap_ < 1e-9
+
+
 @pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:2 of 2 tasks")
 def test_tasks_that_all_have_one_class_are_fitted_exactly():
     X, _, tasks = draw("logistic", 2, 3, 2)

@@ -93,7 +93,7 @@ class JointProblem(FusionProblem):
         """The path penalty whose nodes are the columns."""
         if (key := ("psi", self.gamma)) not in self._shared:
             gamma = 0.0 if self.dag is None else self.gamma  # At 0 no arc makes a cover cheaper.
-            edges = self._node_columns[self._directed.edges] if gamma else []
+            edges = self._node_columns[self._directed.edges] if gamma else np.zeros((0, 2), int)
             self._shared[key] = PathPenalty(DAG.from_edges(edges, self.data.n_features), gamma)
         return self._shared[key]
 

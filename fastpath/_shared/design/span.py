@@ -73,6 +73,6 @@ class Span:
         roundings = zero_rounding(self.sizes, self.raw_sizes)
         for combination, values in self.doubts:
             shares, known = np.abs(combination), slice(len(combination))
-            if is_real(values, self.weights, residual, shares @ roundings[known]):
+            if is_real(values, self.weights, residual, float(shares @ roundings[known])):
                 blamed[culprits(shares * self.sizes[known])] = True
         return np.flatnonzero(blamed)
