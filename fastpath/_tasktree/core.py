@@ -19,16 +19,16 @@ from fastpath._shared.multitask import UNSEEN_TASKS
 from fastpath._shared.parallel import parallel_map
 from fastpath._shared.selection.folds import Fold, Samples, make_folds
 from fastpath._tasktree import report
-from fastpath._tasktree.fitted import FittedTaskTree, as_copies
+from fastpath._tasktree.fitted import FittedTaskTree
 from fastpath._tasktree.inference.shape import enrich
-from fastpath._tasktree.inference.variances import Tuned
+from fastpath._tasktree.inference.variances import Tuned, tune
 from fastpath._tasktree.known_groups import distinct_levels, read_hierarchy
-from fastpath._tasktree.learn import Draft, first_draft, settle
+from fastpath._tasktree.learn import first_tuning, settle
 from fastpath._tasktree.panel import Panel
-from fastpath._tasktree.refit import TreeProblem, solve
+from fastpath._tasktree.refit import solve
 from fastpath._tasktree.residuals import widening
 from fastpath._tasktree.search.held_out import fold_losses, membership, stability, supported_depth
-from fastpath._tasktree.search.moves import Search
+from fastpath._tasktree.search.moves import climb, resize, weigh_deviations
 from fastpath._tasktree.state import TaskTreeState, model_fields
 from fastpath._tasktree.units import standard_units
 
@@ -60,34 +60,41 @@ class TaskTree(FittedTaskTree):
         if groups is not None and given.entry_folds is None:
             encode_labels("groups", groups, given.table.shape[0])  # Even if no fold is needed.
         shifts = _class_shifts(given, class_weight)
-        draft = self._first_draft(given, reading.get("loss"))
-        search = Search(draft.tuned.posterior.likelihood, draft.rules)
-        cloud = enrich(draft.tuned, draft.rules)
-        found, folds = self._search(search, cloud), []
+        panel = self._panel(given, reading.get("loss"))
+        found = first_tuning(panel, self._first_levels(given), self.n_levels == 1)
+        settled, found = found.prior, enrich(found)
+        cloud = found.prior
+        if self.hierarchy is None and cloud.tasks_deviate:
+            found = climb(found)
+            found = found if self.n_levels is None else resize(found, self.n_levels)
+        elif self.n_levels not in (None, 1):
+            raise ValueError(f"n_levels={self.n_levels} needs a feature that may vary by task.")
+
+        folds = []
         # Default folds only serve to doubt learned groups. The user's own are always scored.
         is_users = groups is not None or not isinstance(self.cv, Integral)
         if folding and (is_users or (found.prior.depth and self.hierarchy is None)):
             samples = Samples.of_tasks(given, y, groups)
             folds = make_folds(self.cv, samples, self.random_state, required=False)
-        found, cv_loss = self._check(draft, search, found, folds, given.schema.layout == "columns")
+        found, cv_loss = self._check(panel, found, folds, given.schema.layout == "columns")
         recurrence = np.ones(found.prior.groups.shape)
         if found.prior.depth and self.hierarchy is None:
-            recurrence[1:-1] = stability(draft.panel, cloud.prior, found.posterior, folds)
-        tuned, doubt = search.weigh_deviations(found) if self.n_levels is None else (found, 0.0)
-        if tuned is not draft.tuned:
-            draft = settle(draft._replace(tuned=tuned))
+            recurrence[1:-1] = stability(panel, cloud, found.posterior, folds)
+        tuned, doubt = weigh_deviations(found) if self.n_levels is None else (found, 0.0)
+        tuned = tuned if tuned.prior is settled else settle(panel, tuned)
 
-        prior, covariances = draft.tuned.prior, draft.tuned.covariances()
-        if doubt:  # The tasks share their slopes, but intervals allow for their not doing so.
-            moves = found.posterior.nodes.means - draft.tuned.posterior.nodes.means
-            other = found.posterior.covariances() + moves[:, None] * moves[..., None]
-            covariances += doubt * (other - covariances)
+        prior, covariances = tuned.prior, tuned.covariances()
+        # If the tasks share their slopes, intervals allow for their not doing so.
+        for level, other in enumerate(found.posterior.covariances() if doubt else ()):
+            moves = found.posterior.levels[level].means - tuned.posterior.levels[level].means
+            covariances[level] += doubt * (
+                other + moves[:, None] * moves[..., None] - covariances[level]
+            )
         chances = membership(found.posterior) if self.hierarchy is None else recurrence
         state = TaskTreeState(
             **vars(given.schema),
-            **self._solve(draft, covariances, given, tol, max_iter),
-            **report.marginal_fields(draft),
-            loss=draft.panel.loss.name,
+            **self._solve(panel, tuned, covariances, given, tol, max_iter),
+            loss=panel.loss.name,
             has_offset=given.data.offset is not None,
             is_averaged=True,
             class_shifts_=shifts,
@@ -99,20 +106,14 @@ class TaskTree(FittedTaskTree):
         )
         return self._adopt(state)
 
-    def _first_draft(self, given: TaskInput, loss: RowLoss | None) -> Draft:
+    def _panel(self, given: TaskInput, loss: RowLoss | None) -> Panel:
         data, classes = given.data, given.schema.class_labels
         n_outputs = 1 if classes is None or len(classes) == 2 else len(classes)
-        if given.entry_folds is None:
-            data = as_copies(data)
-        elif given.weight_squares is not None:  # The same, for the stand-ins of a Dask frame.
-            data = replace(data, weights=data.weights * data.weights.sum() / given.weight_squares)
+        data = replace(data, weights=data.weights * (given.n_rows / data.weights.sum()))
         if not (check_flag("fit_intercept", self.fit_intercept) or data.n_features):
             raise ValueError("X has no features, so there is nothing to fit without fit_intercept.")
         units = standard_units(data, self._common(given), bool(self.fit_intercept), n_outputs)
-        loss = loss or (Logistic() if n_outputs == 1 else Multinomial())
-        return first_draft(
-            Panel.of(data, loss, units), self._first_levels(given), self.n_levels == 1
-        )
+        return Panel.of(data, loss or (Logistic() if n_outputs == 1 else Multinomial()), units)
 
     def _common(self, given: TaskInput) -> Bools:
         """Mark the features that come from the columns in `common_features`."""
@@ -136,16 +137,8 @@ class TaskTree(FittedTaskTree):
             return np.array([np.zeros(m, dtype=np.int64), np.arange(m)])
         return distinct_levels(read_hierarchy(self.hierarchy, given.schema.tasks_))
 
-    def _search(self, search: Search, first: Tuned) -> Tuned:
-        if self.hierarchy is None and first.prior.tasks_deviate:
-            found = search.climb(first)
-            return found if self.n_levels is None else search.resize(found, self.n_levels)
-        if self.n_levels not in (None, 1):
-            raise ValueError(f"n_levels={self.n_levels} needs a feature that may vary by task.")
-        return first
-
     def _check(
-        self, first: Draft, search: Search, found: Tuned, folds: list[Fold], shared_rows: bool
+        self, panel: Panel, found: Tuned, folds: list[Fold], shared_rows: bool
     ) -> tuple[Tuned, Floats]:
         """Return the levels that the folds leave standing, and their losses at each depth."""
         depth, priors, is_learned = found.prior.depth, [found.prior], self.hierarchy is None
@@ -153,38 +146,43 @@ class TaskTree(FittedTaskTree):
             return found, np.zeros((depth + 1, 0))
         for level in range(depth, 0, -1):
             priors.insert(0, priors[0].without(level))
-        score = partial(fold_losses, first.panel, found.posterior.models, priors)
+        score = partial(fold_losses, panel, found.posterior.models, priors)
         losses = [
             *parallel_map(score, folds, n_jobs=self.n_jobs, verbose=self.verbose, label="Folds")
         ]
         kept = supported_depth(losses, shared_rows=shared_rows)
         if kept < depth and is_learned and self.n_levels is None:
-            found = search.tune(priors[kept])
+            found = enrich(tune(found.likelihood, priors[kept], found.rules))
         return found, np.transpose([fold[:-1].sum(axis=1) / fold[-1].sum() for fold in losses])
 
     def _solve(
-        self, draft: Draft, covariances: Floats, given: TaskInput, tol: float, max_iter: int
+        self,
+        panel: Panel,
+        tuned: Tuned,
+        covariances: list[Floats],
+        given: TaskInput,
+        tol: float,
+        max_iter: int,
     ) -> dict[str, Any]:
         """Solve the convex problem of this prior, and return the fields that follow from it."""
-        panel, posterior, prior = draft.panel, draft.tuned.posterior, draft.tuned.prior
-        *by_group, by_task = np.split(covariances, posterior.starts[1:-1])
-        problem = TreeProblem(panel, posterior, np.zeros(len(prior.loadings)))
+        (*by_group, by_task), held = covariances, tuned.posterior.held()
+        tree, variances = tuned.posterior, None
         if not panel.loss.is_quadratic:  # A joint mode would bias the root, so it is held.
-            root = posterior.nodes.means[0]
-            problem = TreeProblem(panel, posterior.held(), root, panel.variances(by_task))
-        solution = solve(problem, tol, max_iter)
+            tree, variances = held, panel.variances(by_task)
+        solution = solve(panel, tree, variances, tol, max_iter)
         solution.warn_if_short(type(self).__name__, tol, list(given.schema.coef_names_))
 
-        fields = report.prior_fields(draft, problem.tree, problem.root)
+        fields = report.prior_fields(panel, tuned, tree.prior)
         # The rows of a Dask frame are stand-ins, whose residuals say nothing.
         if given.schema.class_labels is None and given.entry_folds is None:
-            fields |= widening(draft)
+            fields |= widening(solution.detail.panel, tuned, solution.detail.models)
         wide = by_task * fields.get("inflation", 1.0) + fields.get("drift", 0.0)
         unit = fields["noise_variance_"] / fields["total_weight_"]
         return {
             **fields,
-            **model_fields(panel.units, prior.n_levels, solution.detail, wide),
-            **report.unseen_fields(draft, by_task),
+            **model_fields(panel.units, tuned.prior.n_levels, solution.detail.tables, wide),
+            **report.marginal_fields(panel, tuned, held),
+            **report.unseen_fields(panel, tuned.posterior, by_task),
             "task_covariances": by_task,
             "group_covariances": np.array([own.mean(axis=0) for own in by_group]),
             "objective_": unit * solution.objective,

@@ -1,11 +1,9 @@
-"""What a fitted tree can do: predict, say how sure it is, and take in more tasks or rows."""
-
-from __future__ import annotations
+"""What a fitted tree can do with data: predict, and take in more tasks or rows."""
 
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,112 +11,21 @@ from numpy.typing import ArrayLike
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.inputs.features import Features
 from fastpath._shared.inputs.labels import Labels, find_labels, show_labels
-from fastpath._shared.inputs.targets import read_offset
+from fastpath._shared.inputs.targets import count_rows, read_offset
 from fastpath._shared.inputs.task_data import TaskData
 from fastpath._shared.inputs.tasks import read_more_tasks, row_tasks
 from fastpath._shared.losses import LOSSES
-from fastpath._shared.multitask import MultiTaskModel
-from fastpath._tasktree import tables
-from fastpath._tasktree.forecast import Forecast, coefficient_bounds
+from fastpath._tasktree.forecast import Forecast
 from fastpath._tasktree.known_groups import known_homes
 from fastpath._tasktree.panel import Panel
-from fastpath._tasktree.partitions import linkage_matrix
 from fastpath._tasktree.placement import with_new_rows, with_new_tasks
-from fastpath._tasktree.state import TaskTreeState
-
-if TYPE_CHECKING:
-    import pandas as pd
+from fastpath._tasktree.tables import TreeTables
 
 
-def as_copies(data: TaskData) -> TaskData:
-    """Whole weights are copies of rows. Others are scaled to add up to Kish's effective count."""
-    weights = data.weights
-    if (weights == np.rint(weights)).all():
-        return data
-    return replace(data, weights=weights * (weights.sum() / (weights @ weights)))
-
-
-class FittedTaskTree(MultiTaskModel[TaskTreeState]):
+class FittedTaskTree(TreeTables):
     """The methods that read a fitted tree and leave it as it is."""
 
-    _state_type = TaskTreeState
-
     hierarchy: Mapping[Any, Any] | ArrayLike | None
-
-    @property
-    def typical_coef_(self) -> Floats:
-        """The coefficients with which `unseen_tasks="common"` predicts."""
-        return self._state.common_coef
-
-    @property
-    def typical_intercept_(self) -> Any:
-        """The intercept with which `unseen_tasks="common"` predicts."""
-        return self._state.common_intercept
-
-    @property
-    def linkage_(self) -> Floats:
-        """The tree, for `scipy.cluster.hierarchy`."""
-        return linkage_matrix(self._state.groups_, self._state.components_)
-
-    def fixed_effects(self, coverage: float = 0.9) -> pd.DataFrame:
-        """Return the coefficients about which the tasks vary, as a mixed model reports them.
-
-        They are not shrunk, so with many features they may be larger than those that predict best.
-
-        Parameters
-        ----------
-        coverage : float, default=0.9
-            That of the intervals.
-
-        Returns
-        -------
-        pandas.DataFrame
-            A row for "intercept" and for each of `coef_names_`, with the columns "estimate",
-            "std_error", "lower" and "upper".
-        """
-        return tables.fixed_effects(self._state, coverage)
-
-    def variance_components(self) -> pd.DataFrame:
-        """Return how much groups and tasks vary about their parents.
-
-        Returns
-        -------
-        pandas.DataFrame
-            Variances, with a row for each level of groups and a last one for the single tasks. The
-            columns are "intercept", which is the score where X is zero, and `coef_names_`.
-        """
-        return tables.variance_components(self._state)
-
-    def coef_interval(self, coverage: float = 0.9) -> Floats:
-        """Return an interval for each coefficient of each task.
-
-        Parameters
-        ----------
-        coverage : float, default=0.9
-            The probability that an interval holds the task's true coefficient.
-
-        Returns
-        -------
-        ndarray of shape (*coef_.shape, 2)
-            The lower and the upper bounds.
-        """
-        return coefficient_bounds(self._state, coverage)[0]
-
-    def summary(self, coverage: float = 0.9) -> pd.DataFrame:
-        """Return a table with a row for each task. It needs pandas.
-
-        Parameters
-        ----------
-        coverage : float, default=0.9
-            That of the intervals.
-
-        Returns
-        -------
-        pandas.DataFrame
-            For each level of groups, the task's group, its `membership_` and its `stability_`.
-            Then the intercept and each coefficient, each followed by its interval's bounds.
-        """
-        return tables.task_summary(self._state, coverage)
 
     def place_tasks(
         self,
@@ -192,7 +99,8 @@ class FittedTaskTree(MultiTaskModel[TaskTreeState]):
             read_offset(offset, 0, required=state.has_offset)
         reading = {"loss": loss, "offset": offset}
         data, labels = read_more_tasks(state, name, X, y, tasks, sample_weight, **reading)
-        return as_copies(data), labels
+        weights = data.weights * (count_rows(data.weights) / data.weights.sum())
+        return replace(data, weights=weights), labels
 
     def _with_rows(self, data: TaskData, labels: Labels) -> Self:
         state = self._state

@@ -9,7 +9,7 @@ from fastpath._shared.inputs.features import Features
 from fastpath._shared.inputs.table import row_blocks
 from fastpath._shared.losses import LOSSES
 from fastpath._tasktree.averaging import WIDEST, averaged_scores, score_variances
-from fastpath._tasktree.state import TaskTreeState
+from fastpath._tasktree.state import TaskTreeState, stored
 
 FEWEST_FREEDOM = 3.0  # Student's t has no variance with two degrees of freedom.
 
@@ -19,13 +19,6 @@ def tail_levels(coverage: float) -> Floats:
     if check_number("coverage", coverage, strict=True) >= 1:
         raise ValueError(f"coverage must be between 0 and 1, such as 0.9; got {coverage}.")
     return np.array([1 - coverage, 1 + coverage]) / 2
-
-
-def stored(value: Floats | None, what: str) -> Floats:
-    """Refuse to go on without a part of the state that an earlier version did not keep."""
-    if value is None:
-        raise ValueError(f"This tree was stored without its {what}. Fit it again.")
-    return value
 
 
 def _noise_freedom(state: TaskTreeState) -> Floats:
@@ -52,7 +45,7 @@ class Forecast:
     """Each row under its task, or under every task if `codes` is None.
 
     A code is a position in `tasks_`. An unseen task has -1, or else the number of tasks plus the
-    position in `group_models` of the group that is declared for it.
+    position in `homes` of the group that is declared for it.
     """
 
     def __init__(self, state: TaskTreeState, features: Features, codes: Ints | None) -> None:
@@ -62,11 +55,13 @@ class Forecast:
         self.tasks = np.where(self.codes < m, self.codes, -1)
         self.coef, self.intercept, self.levels = state.coef_, state.intercept_, None
         if self.tasks.min() < 0:
-            self.levels, _, *parts = state.group_models()
-            coef, heights = (own.sum(axis=0)[:, state.units.output] for own in parts)
-            self.coef = np.concatenate([self.coef, coef, [state.common_coef]])
-            intercept = heights - coef @ state.feature_offset_
-            self.intercept = np.concatenate([self.intercept, intercept, [state.common_intercept]])
+            paths, tables = state.homes()
+            homes = state.units.at_origin(tables.sum(axis=0))[:, state.units.output]
+            self.levels = (paths[1:] >= 0).sum(axis=0)
+            self.coef = np.concatenate([self.coef, homes[..., 1:], [state.common_coef]])
+            self.intercept = np.concatenate(
+                [self.intercept, homes[..., 0], [state.common_intercept]]
+            )
 
     def scores(self) -> Floats:
         """Return the scores whose predictions are the mean ones. Several classes add an axis."""

@@ -1,7 +1,5 @@
 """From rows to a prior: where its variances start, and how they settle under a link."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from fastpath._shared.arrays import EPSILON, Ints
@@ -10,13 +8,13 @@ from fastpath._tasktree.inference.model import Likelihood, Prior
 from fastpath._tasktree.inference.posterior import Posterior
 from fastpath._tasktree.inference.variances import Rules, Tuned, tune
 from fastpath._tasktree.panel import Panel
-from fastpath._tasktree.quadrature import integrate
-from fastpath._tasktree.refit import TreeProblem
+from fastpath._tasktree.quadrature import Quadrature
 from fastpath._tasktree.units import AMPLE_ROWS
 
 # In nats. A plain model is tuned more finely, since its few variances are what is reported.
 NEGLIGIBLE, NEGLIGIBLE_PER_TASK, PLAIN_NEGLIGIBLE = 0.05, 2e-4, 1e-5
-MAX_INTEGRATIONS, MAX_FIRST_STEPS = 100, 20
+MAX_INTEGRATIONS = 100
+NEAR = 0.7  # A step of which so much is taken moves no score by as much as 1.
 SETTLED = 4  # New quadratics that change less than so many negligible steps are the last.
 LEAST_SHARE = 0.25  # Of the way to new quadratics, when whole steps overshoot.
 STARTING_SHARE = 0.2  # Of the scores' variance, which each level is first thought to explain.
@@ -27,15 +25,7 @@ EXACT_SHARE, QUIET_SHARE = 1e-8, 0.01
 OVERDISPERSED = 3.0  # Counts get noise variances if they exceed Poisson's by so many errors.
 
 
-class Draft(NamedTuple):
-    """A prior, tuned under these rules on a quadratic model of the panel's loss."""
-
-    panel: Panel
-    rules: Rules
-    tuned: Tuned
-
-
-def first_draft(panel: Panel, groups: Ints, is_plain: bool) -> Draft:
+def first_tuning(panel: Panel, groups: Ints, is_plain: bool) -> Tuned:
     """Tune a variance for each column at each of these levels.
 
     A *plain* model has one level, one noise variance, and fixed effects that are not shrunk.
@@ -45,54 +35,63 @@ def first_draft(panel: Panel, groups: Ints, is_plain: bool) -> Draft:
         ceiling = CEILING * (prior.noise[0] + prior.variances.sum())
     else:
         prior, ceiling, least_noise = _first_prior(panel, groups, 1.0, 1.0, 1.0), LINK_CEILING, 0.0
-        likelihood = _expand_at_mode(panel, prior)
+        likelihood = _first_quadratics(panel, prior)
     heights, n_slopes = prior.layout.heights, np.sum(~prior.layout.heights)
     # Shrinking one or two slopes gains nothing, as Stein showed.
     is_flat = bool(n_slopes <= 2 or (is_plain and likelihood.counts.sum() >= AMPLE_ROWS * n_slopes))
     prior.variances[0, heights | is_flat] = ceiling
-    precision = np.square(likelihood.design).sum() / likelihood.targets.size / prior.noise[0]
+    precision = np.square(likelihood.design).sum() / likelihood.centres.size / prior.noise[0]
     floor = 1 / max(precision, 1 / ceiling)
     negligible = NEGLIGIBLE + NEGLIGIBLE_PER_TASK * len(prior.noise)
     if is_plain:
         prior, negligible = prior.without(1), PLAIN_NEGLIGIBLE
     rules = Rules(floor, ceiling, float(least_noise), is_plain, is_flat, negligible)
-    draft = settle(Draft(panel, rules, tune(likelihood, prior, rules)))
-    if panel.has_counts and not is_plain and (ratio := dispersion(draft.tuned)) > 1:
-        rules = rules._replace(least_noise=1.0)
-        prior = draft.tuned.prior._replace(noise=ratio * prior.noise)
-        draft = settle(Draft(panel, rules, tune(draft.tuned.posterior.likelihood, prior, rules)))
-    return draft
+    tuned = settle(panel, tune(likelihood, prior, rules))
+    if panel.has_counts and not is_plain and (ratio := dispersion(tuned)) > 1:
+        prior = tuned.prior._replace(noise=ratio * prior.noise)
+        tuned = settle(panel, tune(tuned.likelihood, prior, rules._replace(least_noise=1.0)))
+    return tuned
 
 
-def settle(draft: Draft) -> Draft:
+def settle(panel: Panel, tuned: Tuned) -> Tuned:
     """Alternate matching quadratics to the loss with tuning the variances on them."""
-    (panel, rules, tuned), share, last_change = draft, 1.0, np.inf
+    rules, share, last_change = tuned.rules, 1.0, np.inf
     # A plain model maximises over its fixed effects, as is usual beyond the squared loss.
     holds_root = rules.is_plain and rules.has_flat_root
     for _ in range(0 if panel.loss.is_quadratic else MAX_INTEGRATIONS):
-        before = tuned.posterior
-        likelihood = integrate(panel, before, share, holds_root=holds_root).likelihood
+        before, prior = tuned.posterior, tuned.prior
+        likelihood = Quadrature(panel, before.held() if holds_root else before, share).quadratics()
         if holds_root:
-            held = Posterior(likelihood, before.prior).held()
-            tuned = tune(held.likelihood, held.prior, rules)
-            tuned.prior.variances[0] = before.prior.variances[0]
-            tuned = tuned._replace(posterior=Posterior(likelihood, tuned.prior))
+            tuned = tune(likelihood, prior.held_at(Posterior(likelihood, prior).root), rules)
+            prior = prior._replace(
+                variances=np.vstack([prior.variances[0], tuned.prior.variances[1:]])
+            )
+            tuned = tuned._replace(posterior=Posterior(likelihood, prior))
         else:
-            tuned = tune(likelihood, before.prior, rules)
+            tuned = tune(likelihood, prior, rules)
         moves = times(likelihood.design, tuned.posterior.models - before.models)
-        change = (np.vecdot(moves, moves) @ (1 / tuned.prior.noise) / 2 + tuned.rise) / share**2
-        if change < SETTLED * rules.negligible:
+        change = np.vecdot(moves, moves) @ (1 / tuned.prior.noise) / (2 * share**2)
+        if change < SETTLED * rules.negligible and _is_near(panel, tuned.posterior):
             break
         share, last_change = max(share / 2, LEAST_SHARE) if change > last_change else share, change
-    return Draft(panel, rules, tuned)
+    return tuned
+
+
+def _is_near(panel: Panel, posterior: Posterior) -> bool:
+    """Whether the posterior lies where its quadratics are like the loss."""
+    return bool(panel.step_lengths(posterior.models - posterior.likelihood.centres).min() > NEAR)
 
 
 def dispersion(tuned: Tuned) -> float:
     """Return the variance of the counts over the model's, or 1 if it is not clearly more."""
-    moments = tuned.posterior.moments
-    information = max(moments.information[0].sum(), 0.5)
-    excess = moments.gradients[0].sum() / information
-    return 1.0 + float(excess if excess > OVERDISPERSED / np.sqrt(information) else 0.0)
+    gradients, information = tuned.posterior.moments.noise
+    # Where a fit uses up the rows, what is left of them is still allowed one degree of freedom.
+    squares, freedom = 2 * (gradients + information).sum(), np.maximum(2 * information, 1.0).sum()
+    return (
+        float(squares / freedom)
+        if squares > freedom + OVERDISPERSED * np.sqrt(2 * freedom)
+        else 1.0
+    )
 
 
 def _start_of_numbers(panel: Panel, groups: Ints) -> tuple[Likelihood, Prior, float]:
@@ -119,16 +118,17 @@ def _first_prior(panel: Panel, groups: Ints, within: float, between: float, nois
     own = STARTING_SHARE * slope * layout.varying + between * layout.heights
     variances = np.tile(own * (m > 1) / (n_levels - 1), (n_levels, 1))
     variances[0] = np.where(layout.heights, between, slope)
-    return Prior(layout, groups, variances, np.zeros((len(own), 0)), np.ones(m), np.full(m, noise))
+    return Prior(
+        layout, groups, 0 * own, variances, np.zeros((0, len(own))), np.ones(m), np.full(m, noise)
+    )
 
 
-def _expand_at_mode(panel: Panel, prior: Prior) -> Likelihood:
+def _first_quadratics(panel: Panel, prior: Prior) -> Likelihood:
     """Return Laplace's quadratics, from a few steps of Newton's method."""
-    zeros = np.zeros((len(prior.noise), len(prior.loadings)))
-    problem = TreeProblem(panel, Posterior(panel.expand(zeros), prior), zeros[0])
-    point = problem.point(np.zeros_like(problem.tree.nodes.duals))
-    for _ in range(MAX_FIRST_STEPS):
-        before, point = problem.objective(point), problem.step(point) or point
-        if before - problem.objective(point) < NEGLIGIBLE * len(zeros):
+    models = np.zeros((len(prior.noise), len(prior.mean)))
+    for _ in range(MAX_INTEGRATIONS):
+        posterior = Posterior(panel.expand(models), prior)
+        models = panel.towards(models, posterior.models)
+        if _is_near(panel, posterior):
             break
-    return panel.expand(problem.models(point.components))
+    return panel.expand(models, bounded=True)

@@ -15,8 +15,9 @@ from fastpath._tasktree.averaging import averaged_scores, score_variances
 from fastpath._tasktree.inference.model import Likelihood
 from fastpath._tasktree.units import Units
 
-MATRICES_PER_TASK = 16  # How many of a model's size squared the search holds at its peak.
+MATRICES_PER_TASK = 22  # How many of a model's size squared the search holds at its peak.
 LEAST_VARIANCE = 1e-12  # Of a count, whose predicted mean can underflow.
+FURTHEST = 50.0  # A score that moves so far has left its curvature behind altogether.
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,23 @@ class Panel:
     def scores(self, models: Floats) -> Floats:
         return self.base[:, None] + self.products(models)
 
+    def step_lengths(self, steps: Floats) -> Floats:
+        """Return how much of each task's Newton step the loss's expansion can vouch for.
+
+        A link's curvature changes by at most a factor of exp(r) if no score moves by over r. So the
+        loss falls along a step of `log(1 + r) / r`. For one count that is predicted far too low,
+        that step ends exactly on it.
+        """
+        if self.loss.is_quadratic:
+            return np.ones((len(steps), 1))
+        moves = np.abs(self.products(steps)).max(axis=0)
+        reach = np.maximum.reduceat(moves, self.data.bounds[:-1])[:, None] + 1e-300
+        return np.log1p(reach) / reach
+
+    def towards(self, centres: Floats, targets: Floats) -> Floats:
+        """Go from the centres of quadratics towards models that were fitted to them."""
+        return centres + self.step_lengths(targets - centres) * (targets - centres)
+
     def variances(self, covariances: Floats) -> Floats:
         """Return the variance of each entry's score, given that of each task's model."""
         return score_variances(covariances, self.tasks, self.rows.data.X, self.data.positions)
@@ -85,6 +103,18 @@ class Panel:
         if len(scores) == 1:
             return curvature.diagonal[None]
         return np.array([contrasts @ curvature.times(row[:, None]) for row in contrasts])
+
+    def bounded(self, gradient: Floats, curvatures: Floats) -> Floats:
+        """Add curvature until no entry's quadratic has its minimum further away than `FURTHEST`.
+
+        A badly predicted row has a slope but hardly any curvature. Its quadratic would promise far
+        more than its whole loss, and the variances would grow to collect that.
+        """
+        downhill = self.units.contrasts @ gradient
+        squares = np.square(downhill).sum(axis=0) + 1e-300
+        ahead = np.einsum("an,abn,bn->n", downhill, curvatures, downhill) / squares
+        lacking = np.maximum(np.sqrt(squares) / FURTHEST - ahead, 0.0)
+        return curvatures + np.eye(len(curvatures))[..., None] * lacking
 
     def gradients(self, by_score: Floats) -> Floats:
         """Turn a gradient in the scores into one in each task's model."""
@@ -102,15 +132,16 @@ class Panel:
             sums[:, :, a, :, b] = sums[:, :, b, :, a] = grams
         return sums.reshape(m, width * depth, -1)
 
-    def pearson_squares(self, gradient: Floats, curvatures: Floats) -> Floats:
+    def pearson(self, gradient: Floats, curvatures: Floats) -> Floats:
         """Return each task's sum of squared residuals over their variances, in the first output."""
         least = LEAST_VARIANCE * self.loss.weights + 1e-300
         return self.data.task_sums(gradient[0] ** 2 / np.maximum(curvatures[0, 0], least))
 
-    def expand(self, models: Floats) -> Likelihood:
+    def expand(self, models: Floats, *, bounded: bool = False) -> Likelihood:
         """Return the loss's second-order expansion about these models."""
         scores = self.scores(models)
         gradient, curvatures = self.loss.gradient(scores), self.curvatures(scores)
+        curvatures = self.bounded(gradient, curvatures) if bounded else curvatures
         derivatives = self.gradients(gradient), self.hessians(curvatures)
-        squares = self.pearson_squares(gradient, curvatures)
+        squares = self.pearson(gradient, curvatures)
         return Likelihood.about(models, *derivatives, squares, self.counts)

@@ -4,13 +4,13 @@
 it, and groups are numbered in the order of their first tasks.
 """
 
-import math
 from collections import deque
+from functools import lru_cache
 
 import numpy as np
+from scipy.special import gammaln
 
 from fastpath._shared.arrays import Floats, Ints
-from fastpath._shared.jit import kernel
 
 CONCENTRATIONS = np.geomspace(1e-3, 1e6, 19)  # Those that `partition_cost` tries.
 
@@ -38,20 +38,20 @@ def members_of(labels: Ints) -> list[Ints]:
     return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
 
 
-@kernel
 def partition_cost(labels: Ints) -> float:
     """Return the nats that it takes to say which items share a label.
 
     The code is a Chinese restaurant process, at its best concentration. Charging this
     keeps a search among many partitions from finding groups in noise.
     """
-    sizes, least = np.bincount(labels), np.inf
-    for concentration in CONCENTRATIONS:
-        cost = math.lgamma(concentration + len(labels)) - math.lgamma(concentration)
-        least = min(least, cost - len(sizes) * math.log(concentration))
-    for size in sizes:
-        least -= math.lgamma(size)
-    return least
+    sizes = np.bincount(labels)
+    return _least_cost(len(labels), len(sizes)) - gammaln(sizes).sum()
+
+
+@lru_cache(1024)
+def _least_cost(n_items: int, n_labels: int) -> float:
+    costs = gammaln(CONCENTRATIONS + n_items) - gammaln(CONCENTRATIONS)
+    return (costs - n_labels * np.log(CONCENTRATIONS)).min()
 
 
 def linkage_matrix(groups: Ints, components: Floats) -> Floats:

@@ -3,41 +3,38 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln, xlogy
 
 from fastpath._shared.arrays import Floats
-from fastpath._tasktree.inference.algebra import GRAM_ROUNDING
+from fastpath._tasktree.inference.model import Prior
 from fastpath._tasktree.inference.posterior import Posterior
-from fastpath._tasktree.learn import Draft
-from fastpath._tasktree.quadrature import integrate
+from fastpath._tasktree.inference.variances import Tuned
+from fastpath._tasktree.panel import Panel
+from fastpath._tasktree.quadrature import Quadrature
 
 OUTLYING = 3.0  # Beyond so many median distances, a task counts less towards the typical one.
 REWEIGHTINGS = 10
 LEAST_KEPT = 0.1  # Of the root's precision, where the rows cannot tell its size from a variance.
 
 
-def prior_fields(draft: Draft, solved: Posterior, root: Floats) -> dict[str, Any]:
-    """Describe the prior of the problem that was solved, whose root is centred on `root`."""
-    panel, prior, units = draft.panel, solved.prior, draft.panel.units
-
-    def table(models: Floats, base: Floats | float) -> Floats:
-        coef, heights = units.to_user(models)
-        return np.concatenate([(heights + base)[..., None], coef], axis=-1)[..., units.output, :]
-
-    counts, moments = solved.likelihood.counts, draft.tuned.posterior.moments
-    freedom, noise = 2 * moments.information[0], 1.0
-    if draft.rules.least_noise:  # The pooled squares over their degrees of freedom.
-        pooled = prior.noise @ (2 * moments.gradients[0] + freedom) / max(freedom.sum(), 1e-8)
+def prior_fields(panel: Panel, tuned: Tuned, prior: Prior) -> dict[str, Any]:
+    """Describe the prior of the problem that was solved."""
+    units, (gradient, information), noise = panel.units, tuned.posterior.moments.noise, 1.0
+    if tuned.rules.least_noise:  # The pooled squares over their degrees of freedom.
+        pooled = prior.noise @ (gradient + information) / max(information.sum(), 1e-8)
         noise = float(np.clip(pooled, prior.noise.min(), 2 * prior.noise.max() - prior.noise.min()))
+    size, mean = len(prior.mean), units.to_user(prior.mean)
+    mean[:, 0] += panel.base
+    factors = np.sqrt(prior.variances)[:, None] * np.eye(size + len(prior.loadings), size)
+    factors[-1, size:] = prior.loadings
     return {
-        "prior_mean_": table(root, panel.base),
-        "prior_factors_": table(prior.factors, 0.0),
+        "prior_mean_": mean[units.output],
+        "prior_factors_": units.to_user(factors)[..., units.output, :],
         "penalty_factors_": 1 / prior.scales,
         "noise_variance_": noise,
         "noise_variances_": prior.noise,
-        "noise_strength": draft.tuned.noise_strength,
-        "noise_freedom": freedom,
-        "total_weight_": float(counts.sum()),
+        "noise_strength": tuned.noise_strength,
+        "noise_freedom": 2 * information,
+        "total_weight_": float(tuned.likelihood.counts.sum()),
         "common_features_": units.common,
         "feature_offset_": units.offset,
         "feature_scale_": units.scale,
@@ -46,55 +43,46 @@ def prior_fields(draft: Draft, solved: Posterior, root: Floats) -> dict[str, Any
     }
 
 
-def marginal_fields(draft: Draft) -> dict[str, Any]:
-    """Return the fixed effects, and the log likelihood of the root and the variances."""
-    loss, posterior = draft.panel.loss, draft.tuned.posterior
-    total, coupling = posterior.held().log_likelihood, np.zeros(len(posterior.prior.loadings))
-    if loss.is_quadratic:
-        total -= loss.weights.sum() * np.log(2 * np.pi) / 2
-    else:
-        _, log_ratio, coupling = integrate(draft.panel, posterior, 1.0, holds_root=True)
-        total += log_ratio
-    if draft.panel.has_counts:  # A deviance leaves out the likelihood of an exact fit.
-        total += loss.weights @ (xlogy(y := loss.targets[0], y) - y - gammaln(y + 1))
-    return {"fixed_effects": _fixed_effects(draft, coupling), "log_likelihood_": float(total)}
+def marginal_fields(panel: Panel, tuned: Tuned, held: Posterior) -> dict[str, Any]:
+    """Return the log likelihood of the root and the variances, and the fixed effects.
 
-
-def _fixed_effects(draft: Draft, coupling: Floats) -> Floats:
-    """Return the root's estimates, standard errors and degrees of freedom: (3, outputs, 1 + d).
-
-    The estimates are not shrunk. The degrees of freedom are Satterthwaite's, from how much of each
-    variance is due to the components, of which there may be few, and how much to the noise.
+    Those are the root's estimates, not shrunk, their standard errors and their degrees of freedom.
+    The last are Satterthwaite's, from how much of each variance is due to the components, of which
+    there may be few, and how much to the noise.
     """
-    posterior, prior, units = draft.tuned.posterior, draft.tuned.prior, draft.panel.units
-    doubled = prior._replace(variances=2 * prior.variances, loadings=2**0.5 * prior.loadings)
-    mean, covariance = _least_squares(posterior, draft.rules.ceiling)
-    wider = _least_squares(Posterior(posterior.likelihood, doubled), draft.rules.ceiling)
-    variances = units.user_variances(np.array([covariance, wider[1]])) + 1e-300
+    units, prior, total = panel.units, tuned.prior, held.log_likelihood
+    (mean, covariance), (_, wider) = _least_squares(tuned, 1.0), _least_squares(tuned, 2.0)
+    variances = units.user_variances(np.array([covariance, wider])) + 1e-300
     share = np.clip(variances[1] / variances[0] - 1, 1e-8, 1.0)
     inverse = share**2 / max(int(prior.groups[1].max()), 1)
-    if draft.rules.least_noise:
-        inverse += (1 - share) ** 2 / max(2 * float(posterior.moments.information[0].sum()), 1.0)
-    moves = covariance @ coupling  # Sherman and Morrison's formula.
-    covariance += np.outer(moves, moves) / max(1 - float(moves @ coupling), LEAST_KEPT)
-    estimates = np.tensordot(mean, units.user_map(), 1)
-    estimates[:, 0] += draft.panel.base
-    return np.array([estimates, np.sqrt(units.user_variances(covariance)), 1 / inverse])
+    if tuned.rules.least_noise:
+        inverse += (1 - share) ** 2 / max(2 * tuned.posterior.moments.noise.information.sum(), 1.0)
+    if not panel.loss.is_quadratic:
+        quadrature = Quadrature(panel, held)
+        total, coupling = total + quadrature.log_ratio, quadrature.coupling()
+        moves = covariance @ coupling  # Sherman and Morrison's formula.
+        covariance += np.outer(moves, moves) / max(1 - float(moves @ coupling), LEAST_KEPT)
+        variances[0] = units.user_variances(covariance)
+    estimates = units.at_origin(units.to_user(mean))
+    estimates[:, 0] += panel.base
+    return {
+        "fixed_effects": np.array([estimates, np.sqrt(variances[0]), 1 / inverse]),
+        "log_likelihood_": total + panel.loss.saturated_log_likelihood(),
+    }
 
 
-def _least_squares(posterior: Posterior, ceiling: float) -> tuple[Floats, Floats]:
-    children, nodes = posterior.at(1), posterior.nodes
-    precision = nodes.precision[children].sum(axis=0)
-    shift = np.einsum("njk,nj->k", nodes.design[children], nodes.targets[children])
-    ridge = 1 / ceiling + GRAM_ROUNDING * np.diag(precision)
-    covariance = np.linalg.inv(precision + np.diag(ridge))
-    return covariance @ shift, covariance
+def _least_squares(tuned: Tuned, factor: float) -> tuple[Floats, Floats]:
+    """Return the root's mean and covariance under a flat prior, with the other S times `factor`."""
+    variances, loadings = factor * tuned.prior.variances, factor**0.5 * tuned.prior.loadings
+    variances[0] = tuned.rules.ceiling
+    flat = Posterior(tuned.likelihood, tuned.prior._replace(variances=variances, loadings=loadings))
+    return flat.root, flat.levels[0].covariances()[0]
 
 
-def unseen_fields(draft: Draft, covariances: Floats) -> dict[str, Any]:
+def unseen_fields(panel: Panel, posterior: Posterior, covariances: Floats) -> dict[str, Any]:
     """The typical task is the tasks' mean, in which those with outlying slopes count less."""
-    models, units = draft.tuned.posterior.models, draft.panel.units
-    slopes, m = models[:, draft.tuned.prior.layout.varying], len(models)
+    models, units = posterior.models, panel.units
+    slopes, m = models[:, units.layout.varying], len(models)
     shares = np.full(m, 1 / m)
     for _ in range(REWEIGHTINGS):
         distances = np.sqrt(np.square(slopes - shares @ slopes).sum(axis=1)) + 1e-300
@@ -104,10 +92,10 @@ def unseen_fields(draft: Draft, covariances: Floats) -> dict[str, Any]:
             break
     typical = shares @ models
     spread = (models - typical).T @ (models - typical) / m + covariances.mean(axis=0)
-    coef, heights = units.to_user(typical)
-    intercept = heights + draft.panel.base - coef @ units.offset
+    table = units.at_origin(units.to_user(typical))
+    intercept = table[:, 0] + panel.base
     return {
-        "common_coef": coef[units.output],
+        "common_coef": table[units.output, 1:],
         "common_intercept": float(intercept[0]) if units.n_outputs == 1 else intercept,
         "unseen_covariance": spread * (m + 1) / max(m - 1, 2),
     }

@@ -6,7 +6,8 @@ import numpy as np
 
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.inputs.table import row_blocks
-from fastpath._tasktree.learn import Draft, dispersion
+from fastpath._tasktree.inference.variances import Tuned
+from fastpath._tasktree.learn import dispersion
 from fastpath._tasktree.panel import LEAST_VARIANCE, Panel
 
 PLAIN = 4.0  # Standard errors by which neighbouring residuals must agree to count as correlated.
@@ -14,25 +15,25 @@ MOST_CORRELATED = 0.95  # A short series cannot tell more from this.
 LEAST_FREEDOM = 0.25  # The share of the noise's degrees of freedom that correlation may leave.
 
 
-def widening(draft: Draft) -> dict[str, Any]:
+def widening(panel: Panel, tuned: Tuned, models: Floats) -> dict[str, Any]:
     """Allow for counts that vary more than the model has them do, and for serial correlation.
 
     Each task's rows are taken to be in order of time. If the residuals have the autocorrelation
     rho, and a column has r, its coefficient has `(1 + rho * r) / (1 - rho * r)` times the variance.
     And as far as a column moves with time, its slope cannot be told from a drift that may not last.
     """
-    panel, posterior, prior = draft.panel, draft.tuned.posterior, draft.tuned.prior
-    (pairs, rho), noise, inflation = _autocorrelation(panel, posterior.models), 1.0, np.ones(1)
+    prior, scores, noise, inflation = tuned.prior, panel.scores(models), 1.0, np.ones(1)
+    spare = 2 * tuned.posterior.moments.noise.information.sum()  # The residuals' freedom.
     if panel.has_counts:
-        noise = 1.0 if draft.rules.least_noise else dispersion(draft.tuned)
-        inflation = _sandwich(draft) if noise > 1 or draft.rules.least_noise else inflation
+        noise = 1.0 if tuned.rules.least_noise else dispersion(tuned)
+        if noise > 1 or tuned.rules.least_noise:
+            inflation = _sandwich(panel, scores, prior.noise[panel.tasks], spare)
+    pairs, rho = _autocorrelation(panel, scores)
     if not rho:
-        roots = np.sqrt(inflation)  # First, since the products could overflow.
-        return {"noise_factor": noise, "inflation": np.outer(roots, roots)}
+        return {"noise_factor": noise, "inflation": np.sqrt(np.outer(inflation, inflation))}
     shared = rho * np.where(prior.layout.heights, 1.0, _column_autocorrelations(panel, pairs))
     inflation = inflation * (serial := (1 + shared) / (1 - shared))
-    spare = max(2 * posterior.moments.information[0].sum(), 1.0)
-    lost = (serial.mean() - 1) * (panel.counts.sum() - spare) / spare
+    lost = (serial.mean() - 1) * (panel.counts.sum() - spare) / max(spare, 1.0)
     return {
         "noise_factor": float(noise / max(1 - lost, LEAST_FREEDOM)),
         "inflation": np.sqrt(np.outer(inflation, inflation)),
@@ -40,20 +41,21 @@ def widening(draft: Draft) -> dict[str, Any]:
     }
 
 
-def _sandwich(draft: Draft) -> Floats:
-    """Return how much more than the model expects each column's gradient varies over the rows."""
-    panel, posterior = draft.panel, draft.tuned.posterior
-    scores, noise = panel.scores(posterior.models), posterior.prior.noise[panel.tasks]
-    kept = 2 * posterior.moments.information[0].sum() / panel.counts.sum()  # After fitting.
-    seen = (panel.loss.gradient(scores) / noise) ** 2 / (panel.loss.weights * kept + 1e-300)
+def _sandwich(panel: Panel, scores: Floats, noise: Floats, spare: float) -> Floats:
+    """Return how much more than the model expects each column's gradient varies over the rows.
+
+    The residuals have `spare` degrees of freedom, and may have none. The model counts as one more.
+    """
+    seen = (panel.loss.gradient(scores)[0] / noise) ** 2 / panel.loss.weights
     expected = panel.curvatures(scores)[0, 0] / noise
-    squares = [panel.rows.reweighted(w).column_squares().sum(axis=0) for w in (seen[0], expected)]
-    return np.maximum(squares[0] / (squares[1] + 1e-300), 1.0)
+    squares = [panel.rows.reweighted(w).column_squares().sum(axis=0) for w in (seen, expected)]
+    ratios = squares[0] / (squares[1] + 1e-300)
+    return np.maximum((panel.counts.sum() * ratios + 1) / (spare + 1), 1.0)
 
 
-def _autocorrelation(panel: Panel, models: Floats) -> tuple[Ints, float]:
+def _autocorrelation(panel: Panel, scores: Floats) -> tuple[Ints, float]:
     """Return the entries that another of their task follows, and any plain autocorrelation."""
-    scores, weights = panel.scores(models), panel.loss.weights
+    weights = panel.loss.weights
     variances = np.maximum(panel.curvatures(scores)[0, 0] / weights, LEAST_VARIANCE)
     residuals = panel.loss.gradient(scores)[0] / (weights * np.sqrt(variances))
     is_next = panel.tasks[1:] == panel.tasks[:-1]
@@ -63,7 +65,9 @@ def _autocorrelation(panel: Panel, models: Floats) -> tuple[Ints, float]:
     if products.sum() <= PLAIN * np.sqrt(products @ products):
         return pairs, 0.0
     rho = 2 * products.sum() / (first @ first + second @ second)
-    rho += (1 + 3 * rho) * len(models) / len(pairs)  # Kendall's bias, from fitting the means.
+    rho += (
+        (1 + 3 * rho) * panel.data.n_tasks / len(pairs)
+    )  # Kendall's bias, from fitting the means.
     return pairs, min(float(rho), MOST_CORRELATED)
 
 

@@ -71,41 +71,51 @@ class TaskTreeState(TaskModels):
     @property
     def prior_covariances(self) -> Floats:
         """Of a component at each depth, in working units."""
-        units = self.units
-        table = self.prior_factors_.reshape(*self.prior_factors_.shape[:2], units.n_outputs, -1)
-        factors = units.from_user(table[..., 1:], table[..., 0])
+        tables = self.prior_factors_.reshape(
+            *self.prior_factors_.shape[:2], -1, 1 + len(self.basis)
+        )
+        factors = self.units.from_user(tables)
         return factors.mT @ factors
 
-    def user_components(self, tasks: Ints) -> tuple[Floats, Floats]:
-        """Return these tasks' coefficients and heights at each depth, with an axis of outputs."""
-        heights = self.intercept_components_[:, tasks]
-        heights = heights.reshape(*heights.shape[:2], -1)
-        coef = np.zeros((*heights.shape, len(self.basis)))
-        coef[: self.n_levels_] = self.components_[:, tasks].reshape(coef[: self.n_levels_].shape)
-        return coef, heights
+    @property
+    def tables(self) -> Floats:
+        """Each task's component at each depth: (depths, tasks, outputs, 1 + features)."""
+        tables = np.zeros((*self.intercept_components_.shape, 1 + len(self.basis)))
+        tables[..., 0], tables[: self.n_levels_, ..., 1:] = (
+            self.intercept_components_,
+            self.components_,
+        )
+        return tables.reshape(*tables.shape[:2], -1, tables.shape[-1])
 
-    def group_models(self) -> tuple[Ints, Ints, Floats, Floats]:
-        """Return the level, a member and the `user_components` of every group, coarsest first."""
-        members = [first_members(labels) for labels in self.groups_by_depth[:-1]]
+    def homes(self) -> tuple[Ints, Floats]:
+        """Return the ancestors of every group, coarsest first, and their `tables`.
+
+        Below the group itself, its ancestors are -1 and their tables zero.
+        """
+        groups = self.groups_by_depth
+        members = [first_members(labels) for labels in groups[:-1]]
         levels = np.arange(len(members)).repeat([len(own) for own in members])
-        coef, heights = self.user_components(relatives := np.concatenate(members))
-        is_shared = np.arange(len(coef))[:, None] <= levels
-        return levels, relatives, coef * is_shared[..., None, None], heights * is_shared[..., None]
+        is_above, relatives = np.arange(len(groups))[:, None] <= levels, np.concatenate(members)
+        tables = self.tables[:, relatives] * is_above[..., None, None]
+        return np.where(is_above, groups[:, relatives], -1), tables
 
 
-def model_fields(units: Units, n_levels: int, parts: Any, spread: Floats | None) -> dict[str, Any]:
-    """Return the fields that describe some tasks, given `user_components` and covariances."""
-    (coef, heights), output = parts, units.output
-    total = coef.sum(axis=0)
-    intercept = heights.sum(axis=0) - total @ units.offset
-    deviations = np.full((*intercept.shape, 1 + len(units.offset)), np.nan)
-    if spread is not None:
-        deviations = np.sqrt(units.user_variances(spread))
+def stored(value: Floats | None, what: str) -> Floats:
+    """Refuse to go on without a part of the state that an earlier version did not keep."""
+    if value is None:
+        raise ValueError(f"This tree was stored without its {what}. Fit it again.")
+    return value
+
+
+def model_fields(units: Units, n_levels: int, tables: Floats, spread: Floats) -> dict[str, Any]:
+    """Return the fields that describe some tasks, given their `tables` and covariances."""
+    total = units.at_origin(tables.sum(axis=0))[:, units.output]
+    deviations = np.sqrt(units.user_variances(spread))[:, units.output]
     return {
-        "coef_": total[:, output],
-        "intercept_": intercept[:, output],
-        "components_": coef[:n_levels, :, output],
-        "intercept_components_": heights[:, :, output],
-        "coef_std_": deviations[:, output, 1:].copy(),
-        "intercept_std_": deviations[:, output, 0].copy(),
+        "coef_": total[..., 1:].copy(),
+        "intercept_": total[..., 0].copy(),
+        "components_": tables[:n_levels, :, units.output, 1:].copy(),
+        "intercept_components_": tables[:, :, units.output, 0].copy(),
+        "coef_std_": deviations[..., 1:].copy(),
+        "intercept_std_": deviations[..., 0].copy(),
     }

@@ -1,12 +1,17 @@
-"""The working columns in which the prior is stated, and the way back to the user's."""
+"""The working columns in which the prior is stated, and the way back to the user's.
 
-from typing import NamedTuple
+In the user's units a model is a *table*, with a row for each output: its height, then its slopes.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import helmert
 
 from fastpath._shared.arrays import EPSILON, Bools, Floats
-from fastpath._shared.design.by_task import TaskRows, as_one_task, column_moments
+from fastpath._shared.design.by_task import TaskRows, column_moments
+from fastpath._shared.design.conditioning import triangle_of
 from fastpath._shared.inputs.table import row_blocks
 from fastpath._shared.inputs.task_data import TaskData
 from fastpath._tasktree.inference.model import Layout
@@ -19,7 +24,8 @@ AMPLE_ROWS = 4  # With so many distinct rows a column, no combination is thin by
 ROWS_PER_THIN = 20  # With so many for each, stretching idle ones adds at most 5% to the error.
 
 
-class Units(NamedTuple):
+@dataclass(frozen=True)
+class Units:
     """The working columns are `(X - offset) @ basis`, after a column of ones if there is one."""
 
     offset: Floats
@@ -38,14 +44,14 @@ class Units(NamedTuple):
         """Indexes an axis of outputs as users see it: a single one has none."""
         return 0 if self.n_outputs == 1 else slice(None)
 
-    @property
+    @cached_property
     def contrasts(self) -> Floats:
         """Maps a column's entries to its outputs. The scores of several classes sum to zero."""
         return np.ones((1, 1)) if self.n_outputs == 1 else helmert(self.n_outputs)
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
-        per_column, kinds = max(self.n_outputs - 1, 1), np.zeros((2, self.width), dtype=bool)
+        per_column, kinds = len(self.contrasts), np.zeros((2, self.width), dtype=bool)
         kinds[0, : self.has_intercept], kinds[1, self.has_intercept :] = True, ~self.common
         return Layout(kinds[0].repeat(per_column), kinds[1].repeat(per_column), per_column)
 
@@ -56,72 +62,63 @@ class Units(NamedTuple):
             features[rows, self.has_intercept :] = (X[rows] - self.offset) @ self.basis
         return features
 
-    def to_user(self, models: Floats) -> tuple[Floats, Floats]:
-        """Return coefficients (..., outputs, features) and heights (..., outputs)."""
-        table = models.reshape(*models.shape[:-1], self.width, len(self.contrasts)) @ self.contrasts
-        heights = table[..., 0, :] * self.has_intercept
-        return table[..., self.has_intercept :, :].mT @ self.basis.T, heights
+    def to_user(self, models: Floats) -> Floats:
+        """Return each model's table."""
+        working = (models.reshape(*models.shape[:-1], self.width, -1) @ self.contrasts).mT
+        heights, slopes = working[..., :1] * self.has_intercept, working[..., self.has_intercept :]
+        return np.concatenate([heights, slopes @ self.basis.T], axis=-1)
 
-    def user_map(self) -> Floats:
-        """Return the intercept and coefficients of each entry: (entries, outputs, 1 + d)."""
-        coef, heights = self.to_user(np.eye(self.width * len(self.contrasts)))
-        return np.concatenate([(heights - coef @ self.offset)[..., None], coef], axis=-1)
-
-    def user_variances(self, covariances: Floats) -> Floats:
-        """Return the variances of the intercept and the coefficients: (..., outputs, 1 + d)."""
-        flat = (table := self.user_map()).reshape(len(table), -1)
-        variances = np.einsum("...ja,ja->...a", covariances @ flat, flat)
-        return np.maximum(variances, 0.0).reshape(*covariances.shape[:-2], *table.shape[1:])
-
-    def from_user(self, coef: Floats, heights: Floats) -> Floats:
+    def from_user(self, tables: Floats) -> Floats:
         """Undo `to_user`."""
         # Rows of the basis differ by the features' units, which would upset the pivoting.
-        table = (coef * self.scale) @ np.linalg.inv(self.basis * self.scale[:, None]).T
-        if self.has_intercept:
-            table = np.concatenate([heights[..., None], table], axis=-1)
-        return (table.mT @ self.contrasts.T).reshape(*coef.shape[:-2], -1)
+        slopes = (tables[..., 1:] * self.scale) @ np.linalg.inv(self.basis * self.scale[:, None]).T
+        working = np.concatenate([tables[..., : self.has_intercept], slopes], axis=-1)
+        return (working.mT @ self.contrasts.T).reshape(*tables.shape[:-2], -1)
+
+    def at_origin(self, tables: Floats) -> Floats:
+        """Replace the heights by the intercepts."""
+        intercepts = tables[..., :1] - tables[..., 1:] @ self.offset[:, None]
+        return np.concatenate([intercepts, tables[..., 1:]], axis=-1)
+
+    def user_variances(self, covariances: Floats) -> Floats:
+        """Return tables of the variances of the intercept and the coefficients."""
+        tables = self.at_origin(self.to_user(np.eye(covariances.shape[-1])))
+        flat = tables.reshape(len(tables), -1)
+        variances = np.maximum(np.einsum("...ja,ja->...a", covariances @ flat, flat), 0.0)
+        return variances.reshape(*covariances.shape[:-2], *tables.shape[1:])
 
 
 def standard_units(data: TaskData, common: Bools, fit_intercept: bool, n_outputs: int) -> Units:
     """Return standardised columns."""
-    offset, spread = np.zeros((2, 0))
-    if data.n_features:
-        offset, spread = column_moments(data, fit_intercept)
-        if fit_intercept:  # A task's intercept does all that its slope on a constant column could.
-            within = TaskRows(
-                data, data.weights / data.weights.sum(), centred=True
-            ).column_squares()
-            common = common | (within.sum(axis=0) <= CONSTANT_SHARE * spread**2)
+    offset, spread = column_moments(data, fit_intercept) if data.n_features else np.zeros((2, 0))
+    if data.n_features and fit_intercept:
+        # A task's intercept does all that its slope on a constant column could.
+        within = TaskRows(data, data.weights / data.weights.sum(), centred=True).column_squares()
+        common = common | (within.sum(axis=0) <= CONSTANT_SHARE * spread**2)
     scale = np.where(spread > 0, spread, np.maximum(np.abs(offset), 1.0))
-    units = Units(offset, scale, np.diag(1 / scale), common, fit_intercept, n_outputs)
-    return units._replace(basis=units.basis @ _mixing(data, units)) if len(scale) > 1 else units
+    mixing = _mixing(data, offset, scale, common) if len(scale) > 1 else np.eye(len(scale))
+    return Units(offset, scale, mixing / scale[:, None], common, fit_intercept, n_outputs)
 
 
-def _mixing(data: TaskData, units: Units) -> Floats:
+def _mixing(data: TaskData, offset: Floats, scale: Floats, common: Bools) -> Floats:
     """Stretch any thin combinations of standardised columns to unit spread, given rows enough.
 
     A prior on each column's own slope would hide what the difference of two of them predicts.
     """
-    shares, d = data.weights / data.weights.sum(), data.n_features
-    gram = TaskRows(as_one_task(data), shares, units.has_intercept, units.scale).grams[0]
-    n_thin, mixing = np.sum(np.linalg.eigvalsh(gram) < THIN**2), np.eye(d)
-    if not 0 < ROWS_PER_THIN * n_thin <= data.weights.sum():
+    X, total, mixing = data.X, data.weights.sum(), np.eye(d := data.n_features)
+    roots = np.sqrt(np.bincount(data.positions, data.weights / total, len(X)))
+    blocks = ((X[rows] - offset) / scale * roots[rows, None] for rows in row_blocks(*X.shape))
+    triangle = triangle_of(blocks, d)
+    n_thin = d - np.count_nonzero(np.linalg.svdvals(triangle) >= THIN)
+    if not 0 < ROWS_PER_THIN * n_thin <= total:
         return mixing
-    shares, triangle = np.bincount(data.positions, shares, len(data.X)), np.zeros((0, d))
-    distinct: set[bytes] = set()
-    for rows in row_blocks(*data.X.shape):  # The Gram matrix has lost half of the digits.
-        block = (data.X[rows] - units.offset) / units.scale
-        if len(distinct) < AMPLE_ROWS * d:
-            distinct.update(map(np.ndarray.tobytes, block[shares[rows] > 0]))
-        block *= np.sqrt(shares[rows, None])
-        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
-    if len(distinct) < AMPLE_ROWS * d:
+    if len({X[row].tobytes() for row in roots.nonzero()[0]}) < AMPLE_ROWS * d:
         return mixing
     # A varying working column may draw only on varying features, and a common one on any.
-    rounding, varying = EPSILON * (1 + np.abs(units.offset) / units.scale), ~units.common
-    mixing[np.ix_(varying, varying)] = _stretch(triangle[:, varying], rounding[varying])
+    rounding = EPSILON * (1 + np.abs(offset) / scale)
+    mixing[np.ix_(~common, ~common)] = _stretch(triangle[:, ~common], rounding[~common])
     second = _stretch(triangle @ mixing, rounding @ np.abs(mixing))
-    mixing[:, units.common] = (mixing @ second)[:, units.common]
+    mixing[:, common] = (mixing @ second)[:, common]
     return mixing
 
 

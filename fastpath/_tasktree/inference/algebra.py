@@ -1,18 +1,14 @@
-"""Cholesky's factorisation of the small matrices that each task and group has."""
+"""Linear algebra on stacks of small matrices, one for each task or group."""
 
 import math
 
-from fastpath._shared.arrays import Floats
-from fastpath._shared.jit import vector_kernel
+import numpy as np
+
+from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.jit import row_kernel
 
 GRAM_ROUNDING = 1e-13  # A Gram matrix is known to about this share of its diagonal.
-WORK_PER_CALL = 50_000_000  # The sum of the cubes of the matrices' orders, in one call of a kernel.
-
-
-def batches(count: int, order: int) -> list[tuple[int, int]]:
-    """Cut matrices into ranges that a kernel gets through in a moment, so that Ctrl-C works."""
-    step = max(1, WORK_PER_CALL // order**3)
-    return [(start, min(start + step, count)) for start in range(0, count, step)]
+WORK_PER_CALL = 50_000_000  # The sum of the cubes of the matrices' orders, so that Ctrl-C works.
 
 
 def times(matrices: Floats, vectors: Floats) -> Floats:
@@ -20,53 +16,55 @@ def times(matrices: Floats, vectors: Floats) -> Floats:
     return (matrices @ vectors[..., None])[..., 0]
 
 
-@vector_kernel
-def cholesky(matrix: Floats, ridge: float) -> float:
-    """Overwrite a semidefinite matrix with the lower factor of `matrix + ridge * I`.
+def group_sums(labels: Ints, values: Floats) -> Floats:
+    """Add up the arrays that share a label."""
+    sums = np.zeros((labels.max() + 1, *values.shape[1:]))
+    _add_rows(labels, values.reshape(len(values), -1), sums.reshape(len(sums), -1))
+    return sums
 
-    A direction that rounding hides gets a column of zeros. Return the others' log determinant.
+
+def cholesky(matrices: Floats, ridges: Floats | None = None, sides: Floats | None = None) -> float:
+    """Overwrite each semidefinite M with the upper triangular R whose `R.T @ R` is `M + ridge * I`.
+
+    `sides`, and any columns beyond M's square, are multiplied by `inv(R.T)`. Return the sum of the
+    log determinants. The ridge is at least M's rounding error, or dividing by a pivot that is
+    all error would spoil the later ones. A row of zeros stays so, and is left out of the sum.
     """
-    log_det = 0.0
-    for j in range(len(matrix)):  # Invariant: the rows above j are finished.
-        solve_lower(matrix, matrix[j, :j])
-        pivot = matrix[j, j]
-        for k in range(j):
-            pivot, matrix[k, j] = pivot - matrix[j, k] ** 2, 0.0
-        pivot = ridge + (pivot if pivot > GRAM_ROUNDING * matrix[j, j] else 0.0)
-        matrix[j, j] = math.sqrt(pivot)
-        log_det += math.log(pivot) if pivot > 0 else 0.0
+    count, order, _ = matrices.shape
+    ridges = np.zeros(count) if ridges is None else ridges
+    sides = np.empty((count, order, 0)) if sides is None else sides
+    log_det, size = 0.0, max(1, WORK_PER_CALL // order**3)
+    for start in range(0, count, size):
+        part = slice(start, start + size)
+        log_det += _eliminate(matrices[part], ridges[part], sides[part])
     return log_det
 
 
-@vector_kernel
-def solve_lower(lower: Floats, side: Floats) -> None:
-    """Overwrite a vector with `inv(lower) @ side`."""
-    for j in range(len(side)):
-        rest = side[j]
-        for k in range(j):
-            rest -= lower[j, k] * side[k]
-        side[j] = rest / lower[j, j] if lower[j, j] > 0 else 0.0
-
-
-@vector_kernel
-def solve_columns(lower: Floats, sides: Floats) -> None:
-    """Overwrite a matrix with `inv(lower) @ sides`, for a definite factor."""
-    for j in range(len(sides)):
-        for k in range(j):
-            entry = lower[j, k]
-            for column in range(sides.shape[1]):
-                sides[j, column] -= entry * sides[k, column]
-        inverse = 1 / lower[j, j]
-        for column in range(sides.shape[1]):
-            sides[j, column] *= inverse
-
-
-@vector_kernel
-def square_roots(grams: Floats, shifts: Floats) -> None:
-    """Overwrite each pair with an upper triangular R and a t: `R.T @ [R, t] = [gram, shift]`."""
-    for gram, shift in zip(grams, shifts):  # noqa: B905 (numba has no `strict`)
-        cholesky(gram, 0.0)
-        solve_lower(gram, shift)
-        for j in range(len(gram)):
+@row_kernel
+def _eliminate(matrices: Floats, ridges: Floats, sides: Floats) -> float:
+    log_det = 0.0
+    for i in range(len(matrices)):
+        upper, side = matrices[i], sides[i]
+        for j in range(len(upper)):  # Invariant: the rows above j are finished.
+            row, ridge = upper[j, j:], max(ridges[i], GRAM_ROUNDING * upper[j, j])
             for k in range(j):
-                gram[k, j], gram[j, k] = gram[j, k], 0.0
+                above, factor, upper[j, k] = upper[k, j:], upper[k, j], 0.0
+                for column in range(len(row)):
+                    row[column] -= factor * above[column]
+                for column in range(side.shape[1]):
+                    side[j, column] -= factor * side[k, column]
+            row[0] = max(row[0], 0.0) + ridge
+            inverse = 1 / math.sqrt(row[0]) if row[0] > 0 else 0.0
+            log_det += math.log(row[0]) if row[0] > 0 else 0.0
+            for column in range(len(row)):
+                row[column] *= inverse
+            for column in range(side.shape[1]):
+                side[j, column] *= inverse
+    return log_det
+
+
+@row_kernel
+def _add_rows(labels: Ints, values: Floats, sums: Floats) -> None:
+    for i in range(len(labels)):
+        for column in range(values.shape[1]):
+            sums[labels[i], column] += values[i, column]

@@ -9,9 +9,11 @@ too. So columns and tasks get variances of their own only as far as the rows sho
 import math
 from typing import NamedTuple
 
-from fastpath._shared.arrays import Floats, Ints
-from fastpath._shared.jit import kernel
-from fastpath._tasktree.inference.algebra import cholesky, solve_lower
+import numpy as np
+
+from fastpath._shared.arrays import Floats, Records
+from fastpath._shared.jit import bare_kernel, inner_kernel
+from fastpath._tasktree.inference.posterior import TaskScores
 
 TIED, LOOSEST = 1e-8, 16.0  # Spreads. The loosest allows variances that differ by thousands.
 NEARLY_TIED = 0.01  # The share of their own estimates that members keep when they look alike.
@@ -24,22 +26,25 @@ MEAN_VARIANCE = 4.0  # Of a family's mean log variance, before the rows are seen
 FLATTEST = 1e-4  # With no lift, this much curvature ends a variance's fall towards zero.
 
 
-class Families(NamedTuple):
-    """Family f is `members[bounds[f]:bounds[f + 1]]`. Entries of a point in no family are held.
+class Family(NamedTuple):
+    """The entries `start:stop` of a point.
 
-    A family's mean c has the penalty `lift * log(1 + floor / exp(c)) + exp(c) / ceiling`. The first
-    term keeps a variance that the rows cannot measure off zero, where the likelihood often peaks by
+    Their mean c has the penalty `lift * log(1 + floor / exp(c)) + exp(c) / ceiling`. The first term
+    keeps a variance that the rows cannot measure off zero, where the likelihood often peaks by
     chance. The second keeps it finite where classes separate.
     """
 
-    members: Ints
-    bounds: Ints
-    spreads: Floats
-    has_mean: Floats  # 1 or 0.
-    lifts: Floats
-    floors: Floats
-    ceilings: Floats
-    loosest: Floats
+    start: int
+    stop: int
+    has_mean: bool
+    lift: float = 0.0
+    floor: float = 0.0
+    ceiling: float = np.inf
+    spread: float = 0.5  # The first.
+    loosest: float = LOOSEST
+
+
+FAMILY = np.dtype(list(Family.__annotations__.items()), align=True)
 
 
 class Derivatives(NamedTuple):
@@ -47,14 +52,15 @@ class Derivatives(NamedTuple):
 
     gradient: Floats
     diagonal: Floats  # Of Fisher's information.
-    information: Floats  # Among the levels' entries. `scoring_step` overwrites it with a factor.
+    information: Floats  # Among the levels' entries.
 
 
-def spread_of_tasks(seen: Floats, information: Floats) -> float:
+def spread_of_tasks(scores: TaskScores, variances: Floats | float = 1.0) -> float:
     """Return the variance of the tasks' log variances, by the score test of their being equal.
 
     Task i shows `seen[i]`, which is its variance times a gamma variable of shape `information[i]`.
     """
+    seen, information = variances * (scores.gradient + scores.information), scores.information
     gradients = seen * (information.sum() / max(seen.sum(), 1e-100)) - information
     excess, weight = gradients @ gradients - information.sum(), information @ (information + 2)
     # The estimate `excess / weight` of their squared variation has the variance `2 / weight`.
@@ -62,87 +68,80 @@ def spread_of_tasks(seen: Floats, information: Floats) -> float:
     return math.log1p(excess / weight - 2 * SIGNIFICANT**2 / excess) if is_clear else 0.0
 
 
-@kernel
-def _family(families: Families, family: int, point: Floats) -> tuple[Ints, float, float]:
-    """Return a family's members, their mean, and their sum of squares about it."""
-    members = families.members[families.bounds[family] : families.bounds[family + 1]]
+@inner_kernel
+def _scatter(family: Records, point: Floats) -> tuple[float, float]:
+    """Return a family's mean, and its sum of squares about it."""
     mean = squares = 0.0
-    for j in members:
-        mean += families.has_mean[family] * point[j] / len(members)
-    for j in members:
-        squares += (point[j] - mean) ** 2
-    return members, mean, squares
+    for j in range(family.start, family.stop if family.has_mean else 0):
+        mean += point[j] / (family.stop - family.start)
+    for j in range(family.start, family.stop):
+        squares += (point[j] - mean) * (point[j] - mean)
+    return mean, squares
 
 
-@kernel
-def penalty(families: Families, point: Floats) -> float:
-    """Return minus the log density of a point, up to the terms that `scoring_step` returns."""
+@bare_kernel
+def penalty(families: Records, point: Floats) -> float:
+    """Return minus the log density of a point, up to the terms that `add_hyperprior` returns."""
     total = 0.0
-    for family, spread in enumerate(families.spreads):
-        _, mean, squares = _family(families, family, point)
-        total += families.lifts[family] * math.log1p(families.floors[family] * math.exp(-mean))
-        total += math.exp(mean) / families.ceilings[family] + squares / (2 * spread)
+    for family in families:
+        mean, squares = _scatter(family, point)
+        total += family.lift * math.log1p(family.floor * math.exp(-mean))
+        total += math.exp(mean) / family.ceiling + squares / (2 * family.spread)
     return total
 
 
-@kernel
-def choose_spreads(families: Families, point: Floats, found: Derivatives, of_noise: float) -> None:
+@bare_kernel
+def choose_spreads(families: Records, point: Floats, found: Derivatives, of_noise: float) -> None:
     """Take MacKay's step in the spreads of the levels' families, and set those of the tasks'."""
-    for family, spread in enumerate(families.spreads):
-        members, _, squares = _family(families, family, point)
-        n, has_mean = len(members), families.has_mean[family]
+    for family in families:
+        n, squares = family.stop - family.start, _scatter(family, point)[1]
         known = determined = 1e-300
-        for j in members:
-            known += found.diagonal[j] / n
-            determined += (1 - 1 / (1 + spread * found.diagonal[j])) * (1 - has_mean / n)
-        if members[0] >= len(found.information):  # It is never less than its members show.
-            spread = max(min(of_noise, MOST_INFERRED) if has_mean else spread, squares / n)
+        for own in found.diagonal[family.start : family.stop]:
+            known += own / n
+            determined += (1 - 1 / (1 + family.spread * own)) * (1 - family.has_mean / n)
+        if family.start >= len(found.information):  # It is never less than its members show.
+            spread = max(
+                min(of_noise, MOST_INFERRED) if family.has_mean else family.spread, squares / n
+            )
         else:
-            draws = has_mean * COLUMN_DRAWS
+            draws = family.has_mean * COLUMN_DRAWS
             spread = (squares + draws * COLUMN_SPREAD) / (determined + draws)
-        least = NEARLY_TIED / max(known, 1.0)
-        families.spreads[family] = min(max(spread, least), families.loosest[family])
+        family.spread = min(max(spread, NEARLY_TIED / max(known, 1.0)), family.loosest)
 
 
-@kernel
-def scoring_step(
-    families: Families, point: Floats, derivatives: Derivatives, step: Floats
-) -> tuple[float, float]:
-    """Fill in Fisher's step. Return its expected gain, and the cost of integrating the point out.
+@bare_kernel
+def add_hyperprior(families: Records, point: Floats, found: Derivatives, step: Floats) -> float:
+    """Add the hyperprior's derivatives to those found, and fill in the tasks' part of `step`.
 
-    That cost is Laplace's: the log of how much narrower the posterior is than the prior.
+    Return twice the log of how much narrower the posterior is than the prior, which is Laplace's
+    cost of integrating the point out, but for the log determinant of the levels' matrix.
     """
-    (gradient, diagonal, matrix), gain, narrowing = derivatives, 0.0, 0.0
-    step.fill(0.0)
-    for family, spread in enumerate(families.spreads):
-        (members, mean, _), has_mean = _family(families, family, point), families.has_mean[family]
-        n, lift = len(members), families.lifts[family]
-        above = math.exp(mean) / families.ceilings[family]
-        below = families.floors[family] / (families.floors[family] + math.exp(mean))
+    (gradient, diagonal, matrix), narrowing = found, 0.0
+    for family in families:
+        start, stop, spread, lift = family.start, family.stop, family.spread, family.lift
+        n, mean = stop - start, _scatter(family, point)[0]
+        above, below = (
+            math.exp(mean) / family.ceiling,
+            family.floor / (family.floor + math.exp(mean)),
+        )
         bend = lift * below * (1 - below) + above + (1 / MEAN_VARIANCE if lift else FLATTEST)
-        for j in members:
-            step[j] = gradient[j] - (point[j] - mean) / spread + (lift * below - above) / n
-        if members[0] < len(matrix):
-            for j in members:
-                matrix[j, j] += 1 / spread
-                for k in members:
-                    matrix[j, k] += has_mean * (bend / n - 1 / spread) / n
-            narrowing += n * math.log(spread) + has_mean * math.log(n * MEAN_VARIANCE / spread)
+        for j in range(start, stop):
+            gradient[j] += (lift * below - above) / n - (point[j] - mean) / spread
+        if start < len(matrix):
+            for j in range(start, stop):
+                for k in range(start, stop):
+                    matrix[j, k] += (j == k) / spread + family.has_mean * (
+                        bend / n - 1 / spread
+                    ) / n
+            narrowing += n * math.log(spread) + family.has_mean * math.log(
+                n * MEAN_VARIANCE / spread
+            )
             continue
         shift = 0.0  # The tasks' matrix is diagonal, but for a term of rank one for the mean.
-        for j in members:
-            shift += has_mean * step[j] / (1 + spread * diagonal[j])
+        for j in range(start, stop):
+            shift += family.has_mean * gradient[j] / (1 + spread * diagonal[j])
             bend += diagonal[j] / (1 + spread * diagonal[j])
             narrowing += math.log1p(spread * diagonal[j])
-        for j in members:
-            solved = (spread * step[j] + shift / bend) / (1 + spread * diagonal[j])
-            gain, step[j] = gain + solved * step[j], solved
-    narrowing += cholesky(matrix, 0.0)
-    solve_lower(matrix, step[: len(matrix)])
-    for j in range(len(matrix)):
-        gain += step[j] ** 2
-    for j in range(len(matrix) - 1, -1, -1):  # Back substitution.
-        step[j] = step[j] / matrix[j, j] if matrix[j, j] > 0 else 0.0
-        for k in range(j):
-            step[k] -= matrix[j, k] * step[j]
-    return gain / 2, narrowing / 2
+        for j in range(start, stop):
+            step[j] = (spread * gradient[j] + shift / bend) / (1 + spread * diagonal[j])
+    return narrowing

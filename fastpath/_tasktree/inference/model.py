@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastpath._shared.arrays import Bools, Floats, Ints
-from fastpath._tasktree.inference.algebra import batches, square_roots, times
+from fastpath._tasktree.inference.algebra import cholesky, times
 
 
 class Layout(NamedTuple):
@@ -21,47 +21,49 @@ class Layout(NamedTuple):
 
 
 class Likelihood(NamedTuple):
-    """Twice task i's loss is `|targets[i] - design[i] @ model|^2 + unexplained[i]`.
+    """Twice task i's loss is `|targets - design @ model|^2 + unexplained[i]`.
 
-    That is exact for the squared loss. Any other is matched near the task's posterior.
+    That is exact for the squared loss. Any other is matched near the task's centre.
     """
 
-    design: Floats  # (n_tasks, entries, entries), upper triangular.
-    targets: Floats
+    rows: Floats  # For each task, the upper triangular design, and the targets as a last column.
     unexplained: Floats
     counts: Floats  # Each task's total weight.
+    centres: Floats
 
     @classmethod
     def about(
-        cls, models: Floats, gradients: Floats, hessians: Floats, squares: Floats, counts: Floats
+        cls, centres: Floats, gradients: Floats, hessians: Floats, squares: Floats, counts: Floats
     ) -> "Likelihood":
-        """Return the quadratics with these derivatives and squared residuals at `models`.
+        """Return the quadratics with these derivatives and squared residuals at `centres`."""
+        cholesky(rows := np.concatenate([hessians, -gradients[..., None]], axis=2))
+        unexplained = np.maximum(squares - np.vecdot(rows[..., -1], rows[..., -1]), 0.0)
+        rows[..., -1] += times(rows[..., :-1], centres)
+        return cls(rows, unexplained, counts, centres)
 
-        The derivatives are overwritten.
-        """
-        for start, stop in batches(*models.shape):
-            square_roots(hessians[start:stop], gradients[start:stop])
-        unexplained = np.maximum(squares - np.vecdot(gradients, gradients), 0.0)
-        return cls(hessians, times(hessians, models) - gradients, unexplained, counts)
+    @property
+    def design(self) -> Floats:
+        return self.rows[..., :-1]
 
     def residuals(self, models: Floats) -> Floats:
-        return self.targets - times(self.design, models)
+        return self.rows[..., -1] - times(self.design, models)
 
 
 class Prior(NamedTuple):
     """The first level is the root, and the last is always the single tasks.
 
     A component of level h has the covariance `diag(variances[h])`. A task's own has
-    `loadings @ loadings.T` on top of that, and its slopes are scaled by `sqrt(scales[i])`.
+    `loadings.T @ loadings` on top of that, and its slopes are scaled by `sqrt(scales[i])`.
     """
 
     layout: Layout
     groups: Ints  # (levels, tasks)
+    mean: Floats  # Of the root.
     variances: Floats  # (levels, entries). An entry of zero has no component, and stays so.
-    loadings: Floats  # (entries, factors)
+    loadings: Floats  # (factors, entries)
     scales: Floats  # Above 1 for an outlying task.
     noise: Floats  # Each task's noise variance.
-    scale_spread: float = 0.0  # The prior variance of a log scale. At zero, all scales are 1.
+    scale_spread: float = 0.0  # The prior variance of a log scale. At zero, the scales are held.
 
     @property
     def depth(self) -> int:
@@ -79,24 +81,32 @@ class Prior(NamedTuple):
         return self.depth + 1 + self.tasks_deviate
 
     @property
+    def covariances(self) -> Floats:
+        """Of each level's components, before any scale."""
+        covariances = self.variances[:, None] * np.eye(len(self.mean))
+        covariances[-1] += self.loadings.T @ self.loadings
+        return covariances
+
+    @property
     def total_variances(self) -> Floats:
         totals = self.variances.copy()
-        totals[-1] += np.vecdot(self.loadings, self.loadings)
+        totals[-1] += np.square(self.loadings).sum(axis=0)
         return totals
 
     @property
-    def factors(self) -> Floats:
-        """For each level, an F whose `F.T @ F` is its covariance."""
-        n_levels, size = self.variances.shape
-        factors = np.zeros((n_levels, size + self.loadings.shape[1], size))
-        factors[:, :size] = np.sqrt(self.variances)[:, None] * np.eye(size)
-        factors[-1, size:] = self.loadings.T
-        return factors
+    def stretch(self) -> Floats:
+        """The factor on each entry of each task's own component: one row for all, if it is 1."""
+        scales = self.scales if (self.scales != 1).any() else self.scales[:1]
+        return np.where(self.layout.varying, np.sqrt(scales)[:, None], 1.0)
+
+    def held_at(self, root: Floats) -> "Prior":
+        """Return the prior of the other components, if the root is known."""
+        return self._replace(mean=root, variances=np.vstack([0 * root, self.variances[1:]]))
 
     def uncorrelated(self) -> "Prior":
         """Return the prior with the same variances, but no factors and no outlying tasks."""
-        loadings, scales = np.zeros((len(self.loadings), 0)), np.ones_like(self.scales)
-        return Prior(self.layout, self.groups, self.total_variances, loadings, scales, self.noise)
+        plain = self._replace(variances=self.total_variances, loadings=self.loadings[:0])
+        return plain._replace(scales=np.ones_like(self.scales), scale_spread=0.0)
 
     def without(self, level: int) -> "Prior":
         """Remove a level, whose variance goes to the next finer one; of the tasks, their slopes."""

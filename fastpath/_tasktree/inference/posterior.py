@@ -1,37 +1,62 @@
 """Exact Gaussian inference on a tree of tasks: one pass up to the root, and one back down.
 
-The *nodes* are the groups of all levels, coarsest first, with the single tasks last. On the way
-up each node's component is integrated out, which leaves a message for its parent:
-`targets = design @ parent + unit noise`. The way down gives the posterior, and the derivatives of
-the marginal likelihood. A node's *dual* is the vector a for which its component's posterior mean is
-`S @ a`, where S is the component's prior covariance. The gradient in S is `(a a' - E[a a']) / 2`.
+The *nodes* of a level are its groups, or the single tasks. On the way up each node's component is
+integrated out, which leaves a message for its parent: `targets = design @ parent + unit noise`.
+The way down gives the posterior, and the derivatives of the marginal likelihood. A node's *dual* is
+the vector a for which its component's posterior mean is `S @ a`, where S is the component's prior
+covariance. The gradient in S is `(a a' - E[a a']) / 2`.
 """
 
-import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from fastpath._shared.arrays import Floats, Ints
-from fastpath._shared.jit import vector_kernel
-from fastpath._tasktree.inference import algebra
+from fastpath._shared.jit import row_kernel
+from fastpath._tasktree.inference.algebra import cholesky, group_sums, times
 from fastpath._tasktree.inference.model import Likelihood, Prior
+from fastpath._tasktree.partitions import parents_of
 
 
-class Nodes(NamedTuple):
-    """The passes' workspace."""
+class Level:
+    """Nodes whose `rows` are a design beside its targets, and whose S is `factors.T @ factors`."""
 
-    parents: Ints
-    levels: Ints
-    roots: Floats  # For each level, a G whose `G @ G.T` is its covariance.
-    stretch: Floats  # The factor on each entry of each node's component.
-    pooled: Floats  # For each group, the square root of its children's precision,
-    inherited: Floats  # and the posterior covariance of its model.
-    design: Floats
-    precision: Floats  # design.T @ design
-    targets: Floats
-    duals: Floats
-    means: Floats  # Of each node's whole model.
+    def __init__(self, rows: Floats, noise: Floats, factors: Floats) -> None:
+        self.rows, self.noise, self.factors, self.message = rows, noise, factors, rows.copy()
+        effects = rows[..., :-1] @ factors.mT
+        self.log_det = cholesky(effects @ effects.mT, noise, self.message)
+        self.gram = self.message[..., :-1].mT @ self.message
+        self.precision = self.gram[..., :-1]
+
+    def descend(self, above: Floats, parents: Ints) -> tuple[float, float]:
+        """Set the `duals` and `means`, given the means `above`. Return `_descend`'s two sums."""
+        self.duals, self.means = np.zeros(self.rows.shape[:2]), above.take(parents, axis=0)
+        return _descend(self.message, self.factors, self.duals, self.means)
+
+    def components(self, duals: Floats) -> Floats:
+        return times(self.factors.mT, times(self.factors, duals))
+
+    @property
+    def transfer(self) -> Floats:
+        """The share of a move of its parent that each node's mean follows."""
+        return np.eye(self.rows.shape[1]) - self.factors.mT @ self.factors @ self.precision
+
+    def covariances(self, parents: Floats | None = None) -> Floats:
+        """Add a node's covariance given its parent to what it inherits. Both terms are squares."""
+        effects = self.rows[..., :-1] @ self.factors.mT
+        root = np.sqrt(self.noise)[:, None, None] * self.factors
+        cholesky(effects.mT @ effects, self.noise, root)
+        if parents is None:
+            return root.mT @ root
+        return root.mT @ root + (transfer := self.transfer) @ parents @ transfer.mT
+
+
+class TaskScores(NamedTuple):
+    """The derivatives of the marginal log likelihood in the logarithm of each task's variance."""
+
+    gradient: Floats
+    information: Floats  # Fisher's.
 
 
 class Moments(NamedTuple):
@@ -39,217 +64,135 @@ class Moments(NamedTuple):
 
     observed: Floats  # For each level, the sum of `a a'`,
     expected: Floats  # the sum of its expectation,
-    squared: Floats  # and the sum of the squares of that expectation's diagonal.
-    freedom: Floats  # For each node, how many entries of its component the rows determine.
-    gradients: Floats  # (2, tasks): in the logarithms of each task's noise and scale.
-    information: Floats  # Fisher's, about the same.
-
-
-Tree = tuple[Likelihood, Prior, Nodes, Moments]
+    squared: Floats  # the sum of the squares of that expectation's diagonal,
+    n_draws: Floats  # and how many equal nodes its unequal ones are worth.
+    noise: TaskScores  # The information is half of the residuals' degrees of freedom.
+    of_tasks: Floats  # Each task's `E[a a']`. Dividing the scales out of a gives all tasks one S.
 
 
 class Posterior:
-    """The posterior under a prior. `update` follows a change to the prior's arrays."""
+    """The posterior under a prior. Its lists have an entry for each level, the root's first."""
 
     def __init__(self, likelihood: Likelihood, prior: Prior) -> None:
-        (n_levels, m), p = prior.groups.shape, prior.variances.shape[1]
-        sizes = prior.groups.max(axis=1) + 1
-        self.starts = np.concatenate([[0], sizes.cumsum()])
-        self.paths = prior.groups + self.starts[:-1, None]  # Each task's node at each level.
-        n, parents = int(self.starts[-1]), np.zeros(self.starts[-1], dtype=np.int64)
-        parents[self.paths[1:]] = self.paths[:-1]
-        roots, observed, expected = np.empty((3, n_levels, p, p))
-        squared, by_task = np.empty((n_levels, p)), np.empty((2, 2, m))
-        arrays = *np.empty((2, n - m, p, p)), *np.empty((2, n, p, p)), *np.empty((3, n, p))
-        levels = np.arange(n_levels).repeat(sizes)
-        self.nodes = Nodes(parents, levels, roots, np.ones((n, p)), *arrays)
-        self.moments = Moments(observed, expected, squared, np.empty(n), *by_task)
-        self.likelihood, self.prior, self._batches = likelihood, prior, algebra.batches(n, p)
-        self.tree = likelihood, prior, self.nodes, self.moments
-        self.update()
+        self.likelihood, self.prior, groups = likelihood, prior, prior.groups
+        self.parents = [groups[0, :1], *map(parents_of, groups[1:], groups[:-1])]
+        self.prior_covariances, self.stretch = prior.covariances, prior.stretch
+        cholesky(factors := self.prior_covariances.copy())
+        self.levels = [Level(likelihood.rows, prior.noise, factors[-1] * self.stretch[:, None])]
+        for h in range(len(groups) - 2, -1, -1):
+            cholesky(rows := group_sums(self.parents[h + 1], self.levels[0].gram))
+            self.levels.insert(0, Level(rows, np.ones(len(rows)), factors[h : h + 1]))
 
-    def update(self) -> None:
-        """Run both passes, and set the marginal `log_likelihood`, but for its powers of 2 pi."""
-        _start(self.tree)
-        log_det = sum(_pass_up(self.tree, *batch) for batch in reversed(self._batches))
-        misfit = sum(_pass_down(self.tree, *batch) for batch in self._batches)
-        self.log_likelihood = -(log_det + misfit) / 2
+        means, deviance = prior.mean[None], likelihood.unexplained @ (1 / prior.noise)
+        deviance += (likelihood.counts - len(prior.mean)) @ np.log(prior.noise)
+        for level, parents in zip(self.levels, self.parents, strict=True):
+            squares, penalty = level.descend(means, parents)
+            deviance += level.log_det + (squares if level is self.levels[-1] else penalty)
+            means = level.means
+        self.root, self.models = self.levels[0].means[0], means
+        self.log_likelihood = -float(deviance) / 2  # But for its powers of 2 pi.
 
-    def at(self, level: int) -> slice:
-        """Return the nodes of a level."""
-        return slice(*self.starts[level % len(self.paths) :][:2])
+    def held(self) -> "Posterior":
+        """Return the posterior of the other components, with the root held at its mean."""
+        return Posterior(self.likelihood, self.prior.held_at(self.root))
 
-    @property
-    def models(self) -> Floats:
-        """The tasks' posterior means."""
-        return self.nodes.means[len(self.nodes.pooled) :]
-
-    def covariances(self, doubt: Floats | float = 0.0) -> Floats:
+    def covariances(self, doubt: Floats | None = None) -> list[Floats]:
         """Return the covariance of each node's model.
 
         `doubt` is that of each level's log variances. To first order it adds the spread of the
         posterior mean as they change, as in Kass and Steffey (1989).
         """
-        covariances, variances = np.empty_like(self.nodes.design), self.prior.variances
-        doubt = doubt * variances[:, None] * variances[..., None]
-        for batch in self._batches:
-            _covariances(self.tree, doubt, covariances, *batch)
-        return covariances
+        prior, found = self.prior, [self.levels[0].covariances()]
+        for h, level in enumerate(self.levels[1:], 1):
+            inherited = found[-1][self.parents[h]]
+            if doubt is not None:
+                stretch = self.stretch if level is self.levels[-1] else 1.0
+                moves = level.duals * prior.variances[h] * stretch**2
+                inherited += moves[:, None] * moves[..., None] * doubt[h]
+            found.append(level.covariances(inherited))
+        return found
 
-    def components(self, duals: Floats) -> Floats:
-        """Multiply a vector for each node by the prior covariance of its component."""
-        products = duals * self.nodes.stretch
-        for level, root in enumerate(self.nodes.roots):
-            products[self.at(level)] = products[self.at(level)] @ root @ root.T
-        return products * self.nodes.stretch
+    @cached_property
+    def moments(self) -> Moments:
+        prior, likelihood, covariances = self.prior, self.likelihood, self.prior_covariances
+        observed, expected = np.zeros((2, *covariances.shape))
+        squared, n_draws = np.zeros(prior.variances.shape), np.empty(len(covariances))
+        inherited = np.zeros(covariances[:1].shape)
+        for h, level in enumerate(self.levels):
+            inherited = inherited.take(self.parents[h], axis=0)
+            leverages = level.precision @ inherited
+            own, freedom = level.precision - leverages @ level.precision, np.empty(len(inherited))
+            stretch = self.stretch if level is self.levels[-1] else np.ones((1, len(prior.mean)))
+            sums = observed[h], expected[h], squared[h]
+            n_draws[h] = _add_moments(level.duals, own, stretch, covariances[h], freedom, *sums)
+            if level is not self.levels[-1]:
+                inherited = level.covariances(inherited if h else None)
+        # The loop has ended on the tasks.
+        residuals = likelihood.residuals(self.models)
+        squares = (likelihood.unexplained + np.vecdot(residuals, residuals)) / prior.noise
+        spare = np.maximum(likelihood.counts - freedom - leverages.trace(0, 1, 2), 0.0)
+        noise = TaskScores((squares - spare) / 2, spare / 2)
+        return Moments(observed, expected, squared, n_draws, noise, own)
 
-    def held(self) -> "Posterior":
-        """Return the posterior of the other components, with the root's held at its mean."""
-        rows = self.likelihood._replace(targets=self.likelihood.residuals(self.nodes.means[0]))
-        variances = self.prior.variances.copy()
-        variances[0] = 0.0
-        return Posterior(rows, self.prior._replace(variances=variances))
-
-
-@vector_kernel
-def _start(tree: Tree) -> None:
-    """Factor each level's covariance, and empty the sums."""
-    _, prior, nodes, moments = tree
-    for sums in nodes.roots, nodes.pooled, moments.observed, moments.expected:
-        sums.fill(0.0)
-    moments.squared.fill(0.0)
-    nodes.targets.fill(0.0)
-    if prior.loadings.size:
-        np.dot(prior.loadings, prior.loadings.T, nodes.roots[-1])
-    for j, varies in enumerate(prior.layout.varying):
-        for level in range(len(nodes.roots)):
-            nodes.roots[level, j, j] += prior.variances[level, j]
-        for task in range(len(prior.scales) if varies else 0):
-            nodes.stretch[len(nodes.pooled) + task, j] = math.sqrt(prior.scales[task])
-    for root in nodes.roots:
-        algebra.cholesky(root, 0.0)
+    def scale_scores(self) -> TaskScores:
+        half, duals = self.prior.layout.varying / 2, self.levels[-1].duals * self.stretch
+        change = self.prior_covariances[-1] * (half[:, None] + half)  # Of S, with a log scale.
+        work = self.moments.of_tasks @ change
+        gradient = np.vecdot(duals @ change, duals) - work.trace(0, 1, 2)
+        return TaskScores(gradient / 2, np.maximum(np.einsum("mjk,mkj->m", work, work), 0.0) / 2)
 
 
-@vector_kernel
-def _pass_up(tree: Tree, start: int, stop: int) -> float:
-    """Send each node's message. Return the log determinant of the covariance divided out."""
-    (likelihood, prior, nodes, _), log_det = tree, 0.0
-    size, n_groups = nodes.targets.shape[1], len(nodes.pooled)
-    root, effects, total = np.empty((size, size)), np.empty((size, size)), np.empty((size, size))
-    for node in range(stop - 1, start - 1, -1):  # Invariant: all its children have been added.
-        design, targets, precision = nodes.design[node], nodes.targets[node], nodes.precision[node]
-        task, parent = node - n_groups, nodes.parents[node]
-        if task < 0:
-            algebra.square_roots(nodes.pooled[node : node + 1], nodes.targets[node : node + 1])
-        rows = likelihood.design[task] if task >= 0 else nodes.pooled[node]
-        weight = 1 / math.sqrt(prior.noise[task]) if task >= 0 else 1.0
+@row_kernel
+def _descend(
+    messages: Floats, factors: Floats, duals: Floats, means: Floats
+) -> tuple[float, float]:
+    """Move each mean on from its parent's. Return the sums of the squared residuals and a' S a."""
+    squares, penalty, size = 0.0, 0.0, means.shape[1]
+    for node in range(len(means)):
+        message, factor = messages[node], factors[node % len(factors)]
         for j in range(size):
-            targets[j] = weight * likelihood.targets[task, j] if task >= 0 else targets[j]
+            residual = message[j, size]
             for k in range(size):
-                design[j, k] = weight * rows[j, k]
-                root[j, k] = nodes.stretch[node, j] * nodes.roots[nodes.levels[node], j, k]
-        np.dot(design, root, effects)
-        np.dot(effects, effects.T, total)
-        log_det += algebra.cholesky(total, 1.0)
-        algebra.solve_columns(total, design)
-        algebra.solve_lower(total, targets)
-        np.dot(design.T, design, precision)
-        for j in range(size if node else 0):
+                residual -= message[j, k] * means[node, k]
             for k in range(size):
-                nodes.pooled[parent, j, k] += precision[j, k]
-                nodes.targets[parent, k] += design[j, k] * targets[j]
-    return log_det
+                duals[node, k] += message[j, k] * residual
+            squares += residual * residual
+        for j in range(size):
+            draw = 0.0
+            for k in range(size):
+                draw += factor[j, k] * duals[node, k]
+            for k in range(size):
+                means[node, k] += factor[j, k] * draw
+            penalty += draw * draw
+    return squares, penalty
 
 
-@vector_kernel
-def _pass_down(tree: Tree, start: int, stop: int) -> float:
-    """Find each node's mean, and add up the moments. Return the rest of the deviance."""
-    (likelihood, prior, nodes, moments), deviance = tree, 0.0
-    size, (heights, varying, _), level = nodes.targets.shape[1], prior.layout, -1
-    expected, work = np.empty((size, size)), np.empty((size, size))
-    none = np.zeros(nodes.roots.shape)
-    covariance = np.empty((size, size))  # Of the level's components, not stretched.
-    for node in range(start, stop):
-        if nodes.levels[node] != level:
-            level = nodes.levels[node]
-            np.dot(nodes.roots[level], nodes.roots[level].T, covariance)
-        task, parent, stretch = node - len(nodes.pooled), nodes.parents[node], nodes.stretch[node]
-        dual, mean, precision = nodes.duals[node], nodes.means[node], nodes.precision[node]
-        for j in range(size):
-            dual[j], mean[j] = 0.0, nodes.means[parent, j] if node else 0.0
-        for j in range(size):
-            residual = nodes.targets[node, j]
-            for k in range(size):
-                residual -= nodes.design[node, j, k] * mean[k]
-            for k in range(size):
-                dual[k] += nodes.design[node, j, k] * residual
-            deviance += residual**2 if task >= 0 else 0.0
+@row_kernel
+def _add_moments(
+    duals: Floats,
+    own: Floats,
+    stretch: Floats,
+    covariance: Floats,
+    freedom: Floats,
+    observed: Floats,
+    expected: Floats,
+    squared: Floats,
+) -> float:
+    """Stretch each node's `own` E[a a'], and add up a level's moments. Return its `n_draws`.
 
-        np.dot(precision, nodes.inherited[parent] if node else none[0], work)
-        np.dot(work, precision, expected)
-        leverage = freedom = by_scale = of_scale = 0.0
-        for j in range(size):
-            leverage, component = leverage + work[j, j], 0.0
-            for k in range(size):
-                expected[j, k] = (precision[j, k] - expected[j, k]) * stretch[j] * stretch[k]
-                moments.expected[level, j, k] += expected[j, k]
-                moments.observed[level, j, k] += dual[j] * stretch[j] * dual[k] * stretch[k]
-                component += stretch[j] * covariance[j, k] * stretch[k] * dual[k]
-            moments.squared[level, j] += expected[j, j] ** 2
-            mean[j] += component
-            deviance += dual[j] * component if task < 0 else 0.0
-            by_scale += dual[j] * component * varying[j]
-        np.dot(expected, covariance, work)
-        for j in range(size):
-            freedom, by_scale = freedom + work[j, j], by_scale - work[j, j] * varying[j]
-            for k in range(size if varying[j] else 0):  # A scale also moves covariances of heights.
-                across = expected[j, k] * expected[0, 0] * covariance[j, 0] * covariance[k, 0]
-                of_scale += varying[k] * (work[j, k] * work[k, j] + heights[0] * across / 2)
-        moments.freedom[node] = freedom
-        if task < 0:
-            _covariances(tree, none, nodes.inherited, node, node + 1)
-            continue
-
-        count, noise = likelihood.counts[task], prior.noise[task]
-        squares = likelihood.unexplained[task]
-        deviance += squares / noise + count * math.log(noise)
-        for j in range(size):
-            residual = likelihood.targets[task, j]
-            for k in range(size):
-                residual -= likelihood.design[task, j, k] * mean[k]
-            squares += residual**2
-        spare = max(count - leverage - freedom, 0.0)
-        moments.gradients[:, task] = (squares / noise - spare) / 2, by_scale / 2
-        moments.information[:, task] = spare / 2, max(of_scale, 0.0) / 2
-    return deviance
-
-
-@vector_kernel
-def _covariances(tree: Tree, doubt: Floats, covariances: Floats, start: int, stop: int) -> None:
-    """Add a node's covariance given its parent to what it inherits. Both terms are squares."""
-    likelihood, prior, nodes, _ = tree
-    size = nodes.targets.shape[1]
-    root, first, second = np.empty((size, size)), np.empty((size, size)), np.empty((size, size))
-    for node in range(start, stop):
-        own, dual, stretch = covariances[node], nodes.duals[node], nodes.stretch[node]
-        task, level = node - len(nodes.pooled), nodes.levels[node]
-        weight = 1 / math.sqrt(prior.noise[task]) if task >= 0 else 1.0
-        for j in range(size):
-            for k in range(size):
-                root[k, j] = stretch[j] * nodes.roots[level, j, k]
-                first[k, j] = weight * root[k, j]
-        np.dot(first, (likelihood.design[task] if task >= 0 else nodes.pooled[node]).T, second)
-        np.dot(second, second.T, first)
-        algebra.cholesky(first, 1.0)
-        np.dot(root.T, root, second)
-        algebra.solve_columns(first, root)
-        np.dot(root.T, root, own)
-        np.dot(second, nodes.precision[node], first)
-        for j in range(size):
-            first[j, j] -= 1.0  # Minus the share of a move of the parent that the node follows.
-            for k in range(size):
-                moves = dual[j] * dual[k] * (stretch[j] * stretch[k]) ** 2 * doubt[level, j, k]
-                second[j, k] = covariances[nodes.parents[node], j, k] + moves if node else 0.0
-        np.dot(first, second, root)
-        np.dot(root, first.T, second)
-        own += second
+    A node's `freedom` is how many entries of its component the rows determine.
+    """
+    total = squares = 1e-150
+    for node in range(len(duals)):
+        determined, factors = 0.0, stretch[node % len(stretch)]
+        for j in range(len(covariance)):
+            for k in range(len(covariance)):
+                both = factors[j] * factors[k]
+                own[node, j, k] *= both
+                observed[j, k] += duals[node, j] * duals[node, k] * both
+                expected[j, k] += own[node, j, k]
+                determined += own[node, j, k] * covariance[j, k]
+            squared[j] += own[node, j, j] * own[node, j, j]
+        freedom[node] = determined
+        total, squares = total + determined, squares + determined * determined
+    return max(total * total / squares, 1.0)

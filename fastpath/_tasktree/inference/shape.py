@@ -9,89 +9,77 @@ import numpy as np
 from fastpath._shared.arrays import Floats
 from fastpath._tasktree.inference.hyperprior import spread_of_tasks
 from fastpath._tasktree.inference.posterior import Posterior
-from fastpath._tasktree.inference.variances import Rules, Tuned, tune
+from fastpath._tasktree.inference.variances import Tuned, tune
 
 FACTOR_COST = 1.0  # In nats, on top of what the freedom of its loadings costs.
 SCALES_COST = 1.0  # The same for unequal scales.
 MAX_LOADINGS = 1000  # Each step of scoring solves a system of this order.
-DECISIVE = 10.0  # After factors that gain less, no more are sought.
 RIDGE = 1e-3  # Of the mean information. Directions with less are not searched for a factor.
 
 
 def evidence(tuned: Tuned) -> float:
     """Return the log evidence, less the price of the shape."""
-    n_factors, has_scales = tuned.prior.loadings.shape[1], bool(np.ptp(tuned.prior.scales))
+    n_factors, has_scales = len(tuned.prior.loadings), bool(np.ptp(tuned.prior.scales))
     return tuned.log_evidence - FACTOR_COST * n_factors - SCALES_COST * has_scales
 
 
-def enrich(tuned: Tuned, rules: Rules) -> Tuned:
+def enrich(tuned: Tuned) -> Tuned:
     """Return the best shape. Factors and heavy tails can pass for each other, so both go first."""
-    tuned = _follow_noise(tuned, rules)
-    correlated = _correlate(tuned, rules)
+    if not tuned.prior.tasks_deviate:
+        return tuned
+    correlated = _correlate(tuned := _follow_noise(tuned))
     starts = [tuned] if correlated is tuned else [tuned, correlated]
-    return max((_with_tails(start, rules) for start in starts), key=evidence)
+    return max(map(_with_tails, starts), key=evidence)
 
 
-def _follow_noise(tuned: Tuned, rules: Rules) -> Tuned:
-    """Make each task's scale a power of its noise variance, up to the first.
+def _follow_noise(tuned: Tuned) -> Tuned:
+    """Try scales in proportion to the tasks' noise variances.
 
     Otherwise a task that is far out is put down to noise alone, and is shrunk the most.
     """
-    if not tuned.prior.tasks_deviate or np.ptp(tuned.prior.scales):
+    if np.ptp(tuned.prior.scales):
         return tuned
     # What a task's own fit leaves unexplained is independent of how far out the task seems to be.
-    likelihood, strength = tuned.posterior.likelihood, tuned.noise_strength
-    spare = likelihood.counts - np.count_nonzero(likelihood.design.diagonal(0, 1, 2), axis=1)
+    likelihood, strength = tuned.likelihood, tuned.noise_strength
+    spare = likelihood.counts - len(tuned.prior.mean)
     squares = likelihood.unexplained / np.exp(np.log(tuned.prior.noise).mean())
-    logs, power = np.log((strength + squares) / (strength + np.maximum(spare, 0.0))), 0.0
-    while True:  # Fisher scoring in the power.
-        gradients, information = (by_task[1] for by_task in tuned.posterior.moments[-2:])
-        logs -= information @ logs / (information.sum() + 1e-300)
-        slope, curvature = gradients @ logs, information @ logs**2 + 1e-300
-        step = float(np.clip(power + slope / curvature, 0.0, 1.0)) - power
-        if step * (slope - step * curvature / 2) < SCALES_COST:
-            return tuned
-        power += step
-        prior = tuned.prior._replace(scales=np.exp(power * logs))
-        if evidence(trial := tune(likelihood, prior, rules)) <= evidence(tuned):
-            return tuned
-        tuned = trial
-
-
-def _with_tails(tuned: Tuned, rules: Rules) -> Tuned:
-    prior, moments = tuned.prior, tuned.posterior.moments
-    if prior.scale_spread or not prior.tasks_deviate:
+    logs = np.log((strength + squares) / (strength + np.maximum(spare, 0.0)))
+    gradients, information = tuned.posterior.scale_scores()
+    logs -= information @ logs / (information.sum() + 1e-300)
+    if gradients @ logs <= np.sqrt(2 * SCALES_COST * information @ logs**2):  # The score test.
         return tuned
-    seen = moments.gradients[1] + moments.information[1]
-    if not (spread := spread_of_tasks(seen, moments.information[1])):
+    following = tune(likelihood, tuned.prior._replace(scales=np.exp(logs)), tuned.rules)
+    return max(tuned, following, key=evidence)
+
+
+def _with_tails(tuned: Tuned) -> Tuned:
+    prior = tuned.prior
+    if prior.scale_spread or not (spread := spread_of_tasks(tuned.posterior.scale_scores())):
         return tuned
     spread += float(np.log(prior.scales).var())
-    heavy = tune(tuned.posterior.likelihood, prior._replace(scale_spread=spread), rules)
+    heavy = tune(tuned.likelihood, prior._replace(scale_spread=spread), tuned.rules)
     return max(tuned, heavy, key=evidence)
 
 
-def _correlate(tuned: Tuned, rules: Rules) -> Tuned:
+def _correlate(tuned: Tuned) -> Tuned:
     """Add as many factors as raise the evidence."""
     while (new := _promising_factors(tuned.posterior)).size:
-        prior, likelihood, before = tuned.prior, tuned.posterior.likelihood, evidence(tuned)
+        prior = tuned.prior._replace(loadings=np.vstack([tuned.prior.loadings, new]))
         variances = np.vstack([prior.variances[:-1], prior.variances[-1] / 2])  # Factors take some.
-        for count in dict.fromkeys([new.shape[1], 1]):  # All at once is quicker, if it works.
-            if evidence(tuned) == before:
-                loadings = np.hstack([prior.loadings, new[:, :count]])
-                start = prior._replace(variances=variances, loadings=loadings)
-                tuned = max(tuned, tune(likelihood, start, rules), key=evidence)
-        if not evidence(tuned) > before + DECISIVE:
+        richer = tune(tuned.likelihood, prior._replace(variances=variances), tuned.rules)
+        if evidence(richer) <= evidence(tuned):
             break
+        tuned = richer
     return tuned
 
 
 def _promising_factors(posterior: Posterior) -> Floats:
     """Return loadings for the directions in which the duals exceed what chance would give."""
     prior, moments = posterior.prior, posterior.moments
-    present, (size, n_factors) = np.flatnonzero(prior.variances[-1]), prior.loadings.shape
+    present, (n_factors, size) = np.flatnonzero(prior.variances[-1]), prior.loadings.shape
     room = min(len(present) - 1, len(prior.noise) - 2, MAX_LOADINGS // size) - n_factors
-    if room <= 0 or not prior.tasks_deviate:
-        return np.zeros((size, 0))
+    if room <= 0:
+        return np.zeros((0, size))
     unit = np.sqrt(prior.total_variances[-1, present])
     observed, expected = (s[-1, present][:, present] * np.outer(unit, unit) for s in moments[:2])
     sizes, axes = np.linalg.eigh(expected)
@@ -99,8 +87,7 @@ def _promising_factors(posterior: Posterior) -> Floats:
     axes /= np.sqrt(np.maximum(sizes, 0) + ridge)
     ratios, turn = np.linalg.eigh(axes.T @ (observed + ridge * np.eye(len(unit))) @ axes)
 
-    freedom, ranks = moments.freedom[posterior.at(-1)], np.arange(room)
-    n_draws = freedom.sum() ** 2 / (freedom @ freedom + 1e-300)
+    n_draws, ranks = moments.n_draws[-1], np.arange(room)
     # The variances have grown to cover the leading directions, so each is set against the rest.
     rests = np.cumsum(ratios)[::-1][:room] / (len(present) - ranks)
     shapes = (len(present) - 1 - ranks) / np.maximum(n_draws - ranks, 1)
@@ -108,6 +95,6 @@ def _promising_factors(posterior: Posterior) -> Floats:
     ratios, directions = ratios[::-1], axes @ turn[:, ::-1]
     count = np.logical_and.accumulate(ratios[:room] > np.maximum(edges, 1)).sum()
     new = directions[:, :count] * np.sqrt(n_draws * (ratios[:count] - ratios[count:].mean()))
-    loadings = np.zeros((size, count))
-    loadings[present] = unit[:, None] * new / np.maximum(np.abs(new).max(axis=0), 1)
+    loadings = np.zeros((count, size))
+    loadings[:, present] = unit * (new / np.maximum(np.abs(new).max(axis=0), 1)).T
     return loadings

@@ -1,20 +1,19 @@
 """The variances that the marginal likelihood supports, for given groups."""
 
-import math
+from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
 
-from fastpath._shared.arrays import Bools, Floats
-from fastpath._shared.jit import kernel
+from fastpath._shared.arrays import Floats, Ints, Records
+from fastpath._shared.jit import bare_kernel
 from fastpath._tasktree.inference import hyperprior
-from fastpath._tasktree.inference.hyperprior import LOOSEST, TIED, Derivatives, Families
+from fastpath._tasktree.inference.hyperprior import FAMILY, TIED, Derivatives, Family
 from fastpath._tasktree.inference.model import Likelihood, Prior
-from fastpath._tasktree.inference.posterior import Posterior, Tree
+from fastpath._tasktree.inference.posterior import Posterior
 
 MAX_STEPS, MAX_HALVINGS = 200, 6
 ADAPTING_STEPS = 12  # The spreads are then held, since changing them could go round in circles.
-FIRST_SPREAD = 0.5
 ROOT_SPREAD = 1e-3  # The root is one draw, which says little about a variance for each column.
 # Near zero, these lifts make the root's variance uniform, so that it shrinks as James and Stein do,
 # and the slopes' standard deviation. Equal heights are never tested for, so theirs is kept small.
@@ -36,148 +35,155 @@ class Tuned(NamedTuple):
     """A posterior, and the log evidence of its groups, with the variances integrated out."""
 
     posterior: Posterior
+    rules: Rules
     log_evidence: float
-    rise: float  # What the tuning gained.
     noise_strength: float  # The other tasks count as so many rows towards each one's noise.
-    curvature: Floats  # A Cholesky factor of the precision of the levels' entries of the point.
+    precision: Floats  # Of the levels' entries of the point,
+    places: Ints  # and the place in it of each level's variance of each entry, or -1 if it is held.
 
     @property
     def prior(self) -> Prior:
         return self.posterior.prior
 
-    def covariances(self) -> Floats:
+    @property
+    def likelihood(self) -> Likelihood:
+        return self.posterior.likelihood
+
+    def covariances(self) -> list[Floats]:
         """Return the covariance of each node's model, with the doubt about the variances."""
-        (n_levels, size), is_held = self.prior.variances.shape, self.curvature.diagonal() == 0
-        inverse = np.linalg.inv(self.curvature + np.diag(is_held)) * ~is_held
-        places = np.arange(n_levels * size).reshape(n_levels, size) // self.prior.layout.per_column
-        return self.posterior.covariances(inverse.T[places] @ inverse.T[places].mT)
+        doubt = np.zeros(np.add(self.precision.shape, 1))
+        doubt[:-1, :-1] = np.linalg.inv(self.precision)
+        return self.posterior.covariances(doubt[self.places[:, None], self.places[..., None]])
 
 
-def tune(likelihood: Likelihood, start: Prior, rules: Rules) -> Tuned:
-    """Climb the marginal likelihood times the hyperprior, by Fisher scoring from `start`."""
-    variances, loadings, scales, noise = (array.copy() for array in start[2:-1])
-    prior = start._replace(variances=variances, loadings=loadings, scales=scales, noise=noise)
-    posterior, families, unit = Posterior(likelihood, prior), _families(prior, rules), _units(prior)
-    moments, columns = posterior.moments, variances.reshape(-1, prior.layout.per_column)
-    free_noise = np.maximum(noise - rules.least_noise, 1e-8 * noise)
-    logs = np.log(np.concatenate([columns[:, 0] + (columns[:, 0] == 0), free_noise, scales]))
-    point = np.insert(logs, len(columns), (loadings.T / unit).ravel())
-    n_dense, step = len(columns) + loadings.size, np.empty_like(point)
-    is_free = np.zeros(len(point), dtype=bool)
-    derivatives, rise = Derivatives(step.copy(), step.copy(), np.empty((n_dense, n_dense))), 0.0
-    is_free[families.members], is_present = True, columns > 0
-
-    def height_at(trial: Floats) -> float:
-        columns[:] = np.exp(trial[: len(columns), None]) * is_present
-        loadings.T[:] = trial[len(columns) : n_dense].reshape(loadings.T.shape) * unit
-        noise[:] = rules.least_noise + np.exp(trial[n_dense : -len(noise)])
-        scales[:] = np.exp(trial[-len(noise) :])
-        posterior.update()
-        return posterior.log_likelihood - hyperprior.penalty(families, trial)
-
+def tune(likelihood: Likelihood, prior: Prior, rules: Rules) -> Tuned:
+    """Climb the marginal likelihood times the hyperprior, by Fisher scoring from `prior`."""
+    coordinates, posterior = Coordinates(prior, rules), Posterior(likelihood, prior)
+    families, point = coordinates.families(), coordinates.point
     for n_steps in range(MAX_STEPS + 1):
-        _differentiate(posterior.tree, is_free, unit, rules.least_noise, derivatives)
+        gradient, _, precision = found = coordinates.derivatives(posterior)
         if n_steps < ADAPTING_STEPS:
-            seen = noise * (moments.gradients[0] + moments.information[0])
-            noise_spread = hyperprior.spread_of_tasks(seen, moments.information[0])
-            hyperprior.choose_spreads(families, point, derivatives, noise_spread)
-        gain, narrowing = hyperprior.scoring_step(families, point, derivatives, step)
+            of_noise = hyperprior.spread_of_tasks(posterior.moments.noise, posterior.prior.noise)
+            hyperprior.choose_spreads(families, point, found, of_noise)
+        narrowing = hyperprior.add_hyperprior(families, point, found, step := np.empty_like(point))
+        step[: len(precision)] = np.linalg.solve(precision, gradient[: len(precision)])
         height = posterior.log_likelihood - hyperprior.penalty(families, point)
-        if not gain > rules.negligible or n_steps == MAX_STEPS:
+        if not step @ gradient / 2 > rules.negligible or n_steps == MAX_STEPS:
             break
         for halvings in range(MAX_HALVINGS):
             # Scoring asks for `1 + step` times a variance, far less than `exp(step)` if it is long.
             trial = point + np.arcsinh(step / 2**halvings)
-            if (reached := height_at(trial)) > height:
-                point, rise = trial, rise + reached - height
+            moved = Posterior(likelihood, coordinates.prior(trial))
+            if moved.log_likelihood - hyperprior.penalty(families, trial) > height:
+                point, posterior = trial, moved
                 break
         else:
-            height_at(point)
             break
-    spread = families.spreads[families.members[families.bounds[:-1]] == n_dense].max(initial=TIED)
-    return Tuned(posterior, height - narrowing, rise, float(2 / spread), derivatives.information)
+    evidence = height - (narrowing + np.linalg.slogdet(precision).logabsdet) / 2
+    spread = (
+        families["spread"][families["start"] == len(precision)][0] if rules.least_noise else TIED
+    )
+    return Tuned(posterior, rules, evidence, float(2 / spread), precision, coordinates.places)
 
 
-def _units(prior: Prior) -> Floats:
-    """Heights' loadings share a unit, as do slopes'. With one each, a factor would cost nothing."""
-    unit = np.ones(len(prior.loadings))
-    for kind in prior.layout[:2] if prior.loadings.size else ():
-        unit[kind] = math.sqrt(prior.total_variances[-1] @ kind / max(kind.sum(), 1))
-    return unit
+class Coordinates:
+    """The free parameters of a prior, as a point."""
+
+    def __init__(self, start: Prior, rules: Rules) -> None:
+        self.start, self.rules, (heights, _, per_column) = start, rules, start.layout
+        self.is_free, self.is_loaded = start.variances > 0, start.loadings != 0
+        self.is_free[0] &= ~(heights | rules.has_flat_root)
+        (levels, entries), (factors, loaded) = self.is_free.nonzero(), self.is_loaded.nonzero()
+        logs = np.log(start.variances[self.is_free][::per_column])
+        self.places = np.full(self.is_free.shape, -1)
+        self.places[self.is_free] = places = np.arange(len(entries)) // per_column
+        # Heights' loadings share a unit, as do slopes'. With one each, a factor would cost nothing.
+        kinds = heights[loaded, None] == heights[loaded]
+        self.units = np.sqrt(kinds @ start.total_variances[-1, loaded] / kinds.sum(axis=1))
+        ranks, last = np.arange(len(loaded)), np.full(len(loaded), start.depth + 1)
+        of_loadings = len(logs) + ranks, last, loaded, len(heights) + factors
+        self.terms = np.concatenate([[places, levels, entries, entries], of_loadings], axis=1)
+
+        free_noise = np.maximum(start.noise - rules.least_noise, 1e-8 * start.noise)
+        noise = np.log(free_noise if rules.least_noise else [])
+        scales = np.log(start.scales if start.scale_spread else [])
+        parts = logs, start.loadings[self.is_loaded] / self.units, noise, scales
+        self.point, ends = np.concatenate(parts), [0, *accumulate(map(len, parts))]
+        self.logs, self.loadings, self.noise, self.scales = starmap(slice, pairwise(ends))
+
+    def families(self) -> Records:
+        prior, rules, ceiling = self.start, self.rules, self.rules.ceiling
+        (heights, _, per_column), m = prior.layout, len(prior.noise)
+        stop = int(self.is_free[0].sum()) // per_column
+        found = [Family(0, stop, True, ROOT_LIFT, ceiling, ceiling, ROOT_SPREAD, ROOT_SPREAD)]
+        for labels, is_free in zip(prior.groups[1:], self.is_free[1:], strict=True):
+            floor = rules.floor * (labels.max() + 1) / m
+            for kind, lift in (heights, HEIGHT_LIFT * (not rules.is_plain)), (~heights, SLOPE_LIFT):
+                start, stop = stop, stop + int((is_free & kind).sum()) // per_column
+                found.append(Family(start, stop, True, lift, floor, ceiling))
+        tie = {"spread": TIED, "loosest": TIED} if rules.is_plain else {}
+        found += [
+            Family(self.loadings.start, self.loadings.stop, False),
+            Family(self.noise.start, self.noise.stop, True, **tie),
+            Family(self.scales.start, self.scales.stop, False, spread=prior.scale_spread),
+        ]
+        return np.array([family for family in found if family.start < family.stop], FAMILY)
+
+    def prior(self, point: Floats) -> Prior:
+        start, least = self.start, self.rules.least_noise
+        variances, loadings = start.variances.copy(), start.loadings.copy()
+        variances[self.is_free] = np.exp(point[self.logs]).repeat(start.layout.per_column)
+        loadings[self.is_loaded] = point[self.loadings] * self.units
+        noise = least + np.exp(point[self.noise]) if least else start.noise
+        scales = np.exp(point[self.scales]) if start.scale_spread else start.scales
+        return start._replace(variances=variances, loadings=loadings, noise=noise, scales=scales)
+
+    def derivatives(self, posterior: Posterior) -> Derivatives:
+        prior, moments, n = posterior.prior, posterior.moments, self.loadings.stop
+        (gradient, diagonal), information = np.zeros((2, len(self.point))), np.zeros((n, n))
+        vectors = np.concatenate([np.eye(len(prior.mean)), prior.loadings])
+        sizes = np.concatenate([prior.variances[self.is_free] / 2, self.units])
+        observed, expected = (
+            vectors @ moments.observed @ vectors.T,
+            vectors @ moments.expected @ vectors.T,
+        )
+        _add_terms(self.terms, sizes, observed, expected, *moments[2:4], gradient, information)
+        diagonal[:n] = information.diagonal()
+        if self.rules.least_noise:
+            free = 1 - self.rules.least_noise / prior.noise
+            gradient[self.noise] = free * moments.noise.gradient
+            diagonal[self.noise] = free**2 * moments.noise.information
+        if prior.scale_spread:
+            gradient[self.scales], diagonal[self.scales] = posterior.scale_scores()
+        return Derivatives(gradient, diagonal, information)
 
 
-def _families(prior: Prior, rules: Rules) -> Families:
-    (n_levels, m), per_column = prior.groups.shape, prior.layout.per_column
-    present, heights = prior.variances[:, ::per_column] > 0, prior.layout.heights[::per_column]
-    width, ceiling = len(heights), rules.ceiling
-    # A row has the members, and then has_mean, the lift, the floor, the ceiling and the loosest.
-    shrunk = (~(heights | rules.has_flat_root)).nonzero()[0]
-    rows = [(shrunk, 1, ROOT_LIFT, ceiling, ceiling, ROOT_SPREAD)]
-    for level, count in enumerate(prior.groups[1:].max(axis=1) + 1, 1):
-        for kind, lift in (heights, HEIGHT_LIFT * (not rules.is_plain)), (~heights, SLOPE_LIFT):
-            members = level * width + (present[level] & kind).nonzero()[0]
-            rows.append((members, 1, lift, rules.floor * count / m, ceiling, LOOSEST))
-    loadings = n_levels * width + prior.loadings.T.ravel().nonzero()[0]
-    tasks = n_levels * width + prior.loadings.size + np.arange(m)
-    rows.append((loadings, 0, 0.0, 0.0, np.inf, LOOSEST))
-    if rules.least_noise:
-        rows.append((tasks, 1, 0.0, 0.0, np.inf, TIED if rules.is_plain else LOOSEST))
-    if prior.scale_spread:
-        rows.append((tasks + m, 0, 0.0, 0.0, np.inf, LOOSEST))
-    rows = [row for row in rows if len(row[0])]
-    members = np.concatenate([tasks[:0], *(row[0] for row in rows)])
-    table = np.array([row[1:] for row in rows], dtype=float).reshape(-1, 5).T.copy()
-    spreads = np.minimum(table[-1], FIRST_SPREAD)
-    spreads[-1:] = prior.scale_spread or spreads[-1:]
-    return Families(members, np.cumsum([0, *(len(row[0]) for row in rows)]), spreads, *table)
-
-
-@kernel
-def _differentiate(
-    tree: Tree, is_free: Bools, unit: Floats, least: float, out: Derivatives
+@bare_kernel
+def _add_terms(
+    terms: Ints,
+    sizes: Floats,
+    observed: Floats,
+    expected: Floats,
+    squared: Floats,
+    n_draws: Floats,
+    gradient: Floats,
+    information: Floats,
 ) -> None:
-    """Turn the moments into derivatives in the point.
+    """Turn the moments into derivatives in the levels' entries of the point.
 
-    An entry of a level changes its covariance by `size * (x y' + y x')`, where x is an axis, and y
-    is the same axis or a factor's loadings. The information is that of a number of equal nodes, but
-    for each variance's own, which is exact.
+    A term is a place in the point, and changes a level's covariance by `size * (x y' + y x')`. Here
+    x is an axis, and y is the same axis or, numbered after those, a factor's loadings. The
+    information is that of a number of equal nodes, but for each variance's own, which is exact.
     """
-    (_, prior, nodes, moments), (gradient, diagonal, information) = tree, out
-    n_levels, p = prior.variances.shape
-    gradient.fill(0.0)
-    information.fill(0.0)
-    for level in range(n_levels):
-        total = squares = 1e-150
-        for node, freedom in enumerate(moments.freedom):
-            if nodes.levels[node] == level:
-                total, squares = total + freedom, squares + freedom**2
-        n_nodes = max(total**2 / squares, 1.0)  # Unequal nodes are worth fewer equal ones.
-        n_factors = prior.loadings.shape[1] if level == n_levels - 1 else 0
-        vectors, sizes = np.zeros((p + n_factors, p)), np.empty(p * (1 + n_factors))
-        places, partners = np.empty((2, len(sizes)), dtype=np.int64)
-        for j in range(p):
-            vectors[j, j], partners[j], sizes[j] = 1.0, j, prior.variances[level, j] / 2
-            places[j] = (level * p + j) // prior.layout.per_column
-            for factor in range(n_factors):
-                vectors[p + factor, j], entry = prior.loadings[j, factor], (1 + factor) * p + j
-                partners[entry], sizes[entry] = p + factor, unit[j]
-                places[entry] = n_levels * p // prior.layout.per_column + entry - p
-        expected = np.dot(np.dot(vectors, moments.expected[level]), vectors.T)
-        observed = np.dot(np.dot(vectors, moments.observed[level]), vectors.T)
-        for y in range(p, len(vectors)):  # Shrunk loadings need large scores, which pin them down.
-            expected[y, y] = max(expected[y, y], observed[y, y])
-        for a, place in enumerate(places):
-            x, y = a % p, partners[a]
-            gradient[place] += sizes[a] * (observed[x, y] - expected[x, y])
-            for b in range(len(places) if is_free[place] else 0):
-                u, v = b % p, partners[b]
-                both = (expected[x, u] * expected[y, v] + expected[x, v] * expected[y, u]) / n_nodes
-                both = max(both, 2 * moments.squared[level, a]) if a == b and a < p else both
-                information[place, places[b]] += is_free[places[b]] * sizes[a] * sizes[b] * both
-    for place in range(len(information)):
-        diagonal[place] = information[place, place]
-    for task, noise in enumerate(prior.noise):
-        for kind, share in enumerate((1 - least / noise, 1.0)):
-            place = len(information) + kind * len(prior.noise) + task
-            gradient[place] = share * moments.gradients[kind, task]
-            diagonal[place] = share**2 * moments.information[kind, task]
+    for y in range(squared.shape[1], expected.shape[1]):
+        # Shrunk loadings need large scores, which pin them down.
+        expected[-1, y, y] = max(expected[-1, y, y], observed[-1, y, y])
+    for a in range(len(sizes)):
+        place, level, x, y = terms[0, a], terms[1, a], terms[2, a], terms[3, a]
+        own = expected[level]
+        gradient[place] += sizes[a] * (observed[level, x, y] - own[x, y])
+        for b in range(len(sizes)):
+            u, v = terms[2, b], terms[3, b]
+            both = (own[x, u] * own[y, v] + own[x, v] * own[y, u]) / n_draws[level]
+            both = max(both, 2 * squared[level, x]) if a == b and x == y else both
+            information[place, terms[0, b]] += (terms[1, b] == level) * sizes[a] * sizes[b] * both

@@ -23,8 +23,8 @@ def fold_losses(panel: Panel, models: Floats, priors: list[Prior], fold: Fold) -
     """
     train, test = (panel.weighted(np.bincount(own, minlength=len(panel.tasks))) for own in fold)
     likelihood = train.expand(models)
-    fits = (panel.scores(Posterior(likelihood, prior).models) for prior in priors)
-    return np.array([*map(test.task_losses, fits), test.counts])
+    fits = (train.towards(models, Posterior(likelihood, prior).models) for prior in priors)
+    return np.array([*(test.task_losses(panel.scores(fit)) for fit in fits), test.counts])
 
 
 def supported_depth(folds: list[Floats], *, shared_rows: bool) -> int:

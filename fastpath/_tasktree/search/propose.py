@@ -5,8 +5,9 @@ from operator import attrgetter
 import numpy as np
 
 from fastpath._shared.arrays import Floats, Ints
-from fastpath._shared.jit import kernel
-from fastpath._tasktree.partitions import members_of, parents_of, renumber
+from fastpath._shared.jit import row_kernel
+from fastpath._tasktree.inference.algebra import group_sums
+from fastpath._tasktree.partitions import first_members, parents_of
 from fastpath._tasktree.search.sketch import Grouping, Sketch, log_odds, score_grouping
 
 MAX_SWEEPS, PATIENCE = 10, 5  # Polishing ends if so many more such sweeps would not be enough.
@@ -17,7 +18,7 @@ WELL_SEEN = 0.5  # An axis whose errors are less of the units' variance.
 MAX_LEAVES = 1000  # Of one Ward tree, which compares all pairs. Other units join the nearest leaf.
 
 
-def propose(sketch: Sketch, current: Grouping | None = None, count: int = 0) -> Grouping | None:
+def propose(sketch: Sketch, count: int = 0) -> Grouping | None:
     """Return the best partition found strictly between units and parents, if there is one.
 
     A `count` fixes the number of parts that the search starts from.
@@ -25,87 +26,65 @@ def propose(sketch: Sketch, current: Grouping | None = None, count: int = 0) -> 
     fewest, n_units = len(sketch.parent_means) + 1, len(sketch.parents)
     if n_units <= fewest:
         return None
-    families = members_of(sketch.parents) if fewest > 2 else [np.arange(n_units)]
     # With more parts, most units would be alone: the level would be theirs by another name.
     most = max(min(n_units // 2 + 2, n_units - 1, MAX_LEAVES), fewest)
     if count:
         fewest = most = min(max(count, fewest), n_units - 1)
-    trees = [_links(view, families) for view in _views(sketch)]
-    found = [_polish(sketch, _best_cut(sketch, links, fewest, most)) for links in trees]
-    found += [] if current is None else [_polish(sketch, current)]
-    for n in ([count] if count else SIDE_BY_SIDE) if len(families) == 1 and sketch.n_free else ():
-        if POINTS_PER_PART * n <= n_units:
-            found.append(_polish(sketch, _cut(sketch, trees[1], n), turns=True))
-    return max(found, key=_SCORE)
-
-
-def _views(sketch: Sketch) -> list[Floats]:
-    """Return the units as points, in each metric in which groups may show."""
     # Every unit gets the same spread, so that noisy ones do not pass for groups of their own, and
     # each axis counts as far as it is observed.
     precision = 1 / (sketch.errors + sketch.variances)
     points = (sketch.estimates - sketch.parent_means[sketch.parents]) * np.sqrt(precision)
     points *= np.sqrt(precision.mean(axis=0) * np.square(sketch.axes).sum(axis=0))
-    # Groups that lie side by side in a long cloud show without its first axis.
-    return [points, points[:, 1:]] if sketch.n_free else [points]
+    found = [_polish(sketch, _best_cut(sketch, Dendrogram(sketch, points), fewest, most))]
+    counts = [n for n in ([count] if count else SIDE_BY_SIDE) if POINTS_PER_PART * n <= n_units]
+    if counts and sketch.n_free and len(sketch.parent_means) == 1:
+        across = Dendrogram(sketch, points[:, 1:])  # A long cloud hides groups side by side in it.
+        found += [_polish(sketch, across.cut(n), turns=True) for n in counts]
+    return max(found, key=_SCORE)
 
 
-def _links(points: Floats, families: list[Ints]) -> Ints:
-    """Cluster each family. Return Ward's merges in order: a unit that stays, one that joins."""
-    from scipy.cluster import hierarchy, vq  # They are slow to import, and only a fit needs them.
+class Dendrogram:
+    """Ward's tree of a sketch's units, in which those of different parents merge last."""
 
-    heights, links = [], []
-    for family in families:
-        if len(family) > MAX_LEAVES:
-            family, others = np.split(np.random.default_rng(0).permutation(family), [MAX_LEAVES])
-            nearest = family[vq.vq(points[others], points[family])[0]]
-            links.append(np.column_stack([nearest, others]))
-            heights.append(np.full(len(others), -1.0))
-        if len(family) > 1:
-            linkage = hierarchy.linkage(points[family], "ward")
-            links.append(family[_delegates(linkage)])
-            heights.append(linkage[:, 2])
-    return np.concatenate(links)[np.argsort(np.concatenate(heights), kind="stable")]
+    def __init__(self, sketch: Sketch, points: Floats) -> None:
+        from scipy.cluster import (
+            hierarchy,
+            vq,
+        )  # Slow to import, and only a fit needs them.
 
+        apart = 2 * np.linalg.norm(points) or 1.0  # More than the height of any other merge.
+        points = leaves = np.column_stack([points, apart * sketch.parents])
+        self.sketch, self.nearest = sketch, np.arange(len(points))
+        if len(points) > (n_leaves := MAX_LEAVES + len(sketch.parent_means)):
+            keys = np.random.default_rng(0).random(len(points))
+            keys[first_members(sketch.parents)] = -1.0
+            leaves = points[chosen := np.argsort(keys)[:n_leaves]]
+            self.nearest = vq.vq(points, leaves)[0].astype(np.int64)
+            self.nearest[chosen] = np.arange(n_leaves)  # Even if two leaves coincide.
+        self.merges = hierarchy.linkage(leaves, "ward")[:, :2].astype(np.int64)
 
-@kernel
-def _delegates(linkage: Floats) -> Ints:
-    """Return a leaf of each of the two clusters of each merge."""
-    n_leaves, pairs = len(linkage) + 1, np.empty((len(linkage), 2), dtype=np.int64)
-    for merge in range(len(linkage)):
-        for side in range(2):
-            cluster = int(linkage[merge, side])
-            pairs[merge, side] = cluster if cluster < n_leaves else pairs[cluster - n_leaves, 0]
-    return pairs
+    def cut(self, n_parts: int) -> Grouping:
+        _label(self.merges, n_parts, labels := np.zeros(2 * len(self.merges) + 1, dtype=np.int64))
+        labels = labels[self.nearest]
+        return score_grouping(self.sketch, labels, parents_of(labels, self.sketch.parents))
 
 
-@kernel
-def _labels(links: Ints, n_units: int, n_parts: int) -> Ints:
-    """Return the partition that the first links leave."""
-    labels, count = np.zeros(n_units, dtype=np.int64), 0
-    for link in range(n_units - n_parts):
-        labels[links[link, 1]] = -1
-    for unit in range(n_units):
-        if not labels[unit]:
-            labels[unit], count = count, count + 1
-    for link in range(n_units - n_parts - 1, -1, -1):  # A unit that stays may join another later.
-        labels[links[link, 1]] = labels[links[link, 0]]
-    return labels
+@row_kernel
+def _label(merges: Ints, n_parts: int, labels: Ints) -> None:
+    """Hand labels down the clusters. Undoing one of the last merges starts a new part."""
+    for undone in range(1, len(merges) + 1):
+        labels[merges[-undone, 0]] = labels[-undone]
+        labels[merges[-undone, 1]] = undone if undone < n_parts else labels[-undone]
 
 
-def _cut(sketch: Sketch, links: Ints, n_parts: int) -> Grouping:
-    labels = _labels(links, len(sketch.parents), n_parts)
-    return score_grouping(sketch, labels, parents_of(labels, sketch.parents))
-
-
-def _best_cut(sketch: Sketch, links: Ints, fewest: int, most: int) -> Grouping:
+def _best_cut(sketch: Sketch, tree: Dendrogram, fewest: int, most: int) -> Grouping:
     """Search the number of parts on a geometric grid, and then, if there is hope, more finely."""
     counts = {min(fewest - 1 + 2**k, most) for k in range(int(most - fewest).bit_length() + 1)}
-    best = max((_cut(sketch, links, count) for count in sorted(counts)), key=_SCORE)
+    best = max(map(tree.cut, sorted(counts)), key=_SCORE)
     step = len(best.homes) - fewest + 1
     while (step := step // 2) and best.score > sketch.score - HOPELESS * len(sketch.parents):
         counts = {min(max(len(best.homes) + k, fewest), most) for k in (-step, step)}
-        best = max(best, *(_cut(sketch, links, count) for count in counts), key=_SCORE)
+        best = max(best, *map(tree.cut, counts), key=_SCORE)
     return best
 
 
@@ -120,7 +99,8 @@ def _polish(sketch: Sketch, best: Grouping, *, turns: bool = False) -> Grouping:
             break
         if ((chosen := log_odds(view, moved).argmax(axis=1)) == labels).all():
             break
-        homes = parents_of(labels := renumber(chosen), homes[chosen])
+        is_used = np.bincount(chosen, minlength=len(homes)) > 0
+        labels, homes = (is_used.cumsum() - 1)[chosen], homes[is_used]
         if len(homes) == n_parents or not np.bincount(homes, minlength=n_parents).all():
             break  # The level would coincide with the parents', or leave one of them empty.
     return best
@@ -129,11 +109,8 @@ def _polish(sketch: Sketch, best: Grouping, *, turns: bool = False) -> Grouping:
 def _turned(sketch: Sketch, labels: Ints) -> Sketch:
     """Turn the well seen axes to those along which the parts are thin, and may lie side by side."""
     seen = np.flatnonzero(sketch.errors[:, : sketch.n_free + 1].mean(axis=0) < WELL_SEEN)
-    members, points = np.eye(labels.max() + 1)[labels], sketch.estimates[:, seen]
-    within, turn = (
-        points - members @ ((members / members.sum(axis=0)).T @ points),
-        np.eye(len(sketch.axes)),
-    )
+    means = group_sums(labels, sketch.estimates) / np.bincount(labels)[:, None]
+    within, turn = (sketch.estimates - means[labels])[:, seen], np.eye(len(sketch.axes))
     turn[seen[:, None], seen] = np.linalg.eigh(within.T @ within).eigenvectors
     estimates, means = sketch.estimates @ turn, sketch.parent_means @ turn
     return sketch._replace(estimates=estimates, errors=sketch.errors @ turn**2, parent_means=means)

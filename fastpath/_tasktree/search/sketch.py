@@ -12,7 +12,8 @@ import numpy as np
 
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.inputs.table import row_blocks
-from fastpath._shared.jit import vector_kernel
+from fastpath._shared.jit import row_kernel
+from fastpath._tasktree.inference.algebra import cholesky
 from fastpath._tasktree.inference.model import Likelihood, Prior
 from fastpath._tasktree.inference.posterior import Posterior
 from fastpath._tasktree.partitions import parents_of, partition_cost
@@ -53,22 +54,25 @@ def sketch_level(likelihood: Likelihood, prior: Prior, level: int, above: int) -
     # Slopes must not be predicted from heights, nor groups be excused as outliers.
     slopes, heights = np.flatnonzero(prior.layout.varying), prior.layout.heights
     variances = np.where(heights, prior.total_variances, prior.variances)
-    loadings, scales = prior.loadings * ~heights[:, None], np.ones_like(prior.scales)
+    loadings, scales = prior.loadings * ~heights, np.ones_like(prior.scales)
     plain = prior._replace(variances=variances, loadings=loadings, scales=scales)
     posterior = Posterior(likelihood, plain)
-    nodes, units = posterior.nodes, posterior.at(level)
-    roots, matrices = (m[:, slopes[:, None], slopes] for m in (nodes.roots, nodes.precision[units]))
-    turn = np.linalg.eigh(roots[level].T @ matrices.sum(axis=0) @ roots[level]).eigenvectors
-    axes = roots[level] @ turn[:, ::-1]
+    covariances = plain.covariances[:, slopes[:, None], slopes]
+    matrices = posterior.levels[level].precision[:, slopes[:, None], slopes]
+    cholesky(factor := covariances[level, None].copy())
+    root = factor[0].T
+    axes = root @ np.linalg.eigh(root.T @ matrices.sum(axis=0) @ root).eigenvectors[:, ::-1]
     onto_axes = np.linalg.inv(axes)
-    sizes, means = np.square(onto_axes @ roots).sum(axis=2), nodes.means[:, slopes] @ onto_axes.T
+    sizes = np.vecdot(onto_axes @ covariances, onto_axes)
     precision = np.maximum(np.einsum("nja,ja->na", matrices @ axes, axes), LEAST_SHARE)
-    n_factors = loadings.shape[1] * (level == len(variances) - 1)
+    centres = posterior.levels[level - 1].means[:, slopes] @ onto_axes.T
+    n_factors = len(loadings) * (level == len(variances) - 1)
     sketch = Sketch(
-        estimates=means[nodes.parents[units]] + nodes.duals[units, slopes] @ axes / precision,
+        estimates=centres[posterior.parents[level]]
+        + posterior.levels[level].duals[:, slopes] @ axes / precision,
         errors=np.maximum(1 / precision - 1, LEAST_SHARE),
         parents=parents_of(prior.groups[level], prior.groups[above]),
-        parent_means=means[posterior.at(above)],
+        parent_means=posterior.levels[above].means[:, slopes] @ onto_axes.T,
         parent_variances=sizes[1:].sum(axis=0),
         variances=sizes[above + 1 : level + 1].sum(axis=0),
         n_free=min(n_factors, len(slopes) - 1) if len(slopes) > FEW_AXES else len(slopes) - 1,
@@ -80,73 +84,93 @@ def sketch_level(likelihood: Likelihood, prior: Prior, level: int, above: int) -
 
 def score_grouping(sketch: Sketch, labels: Ints, homes: Ints) -> Grouping:
     """Fit the variances of this partition, and score it. Every parent must have a part."""
-    within, between = sketch.variances.copy(), sketch.variances.copy()
-    parts, families = (np.empty((2, len(own), len(within))) for own in (homes, sketch.parent_means))
-    deviance = _pool(sketch.estimates, sketch.errors, labels, within, sketch.n_free, parts)
-    deviance += _pool(parts[0], parts[1], homes, between, sketch.n_free, families)
-    spreads = families[1] + sketch.parent_variances
-    deviance += ((families[0] - sketch.parent_means) ** 2 / spreads + np.log(spreads)).sum()
+    within, between, n_free = sketch.variances.copy(), sketch.variances.copy(), sketch.n_free
+    means, errors = np.empty((2, len(homes), len(within)))
+    centres, spreads = np.empty((2, *sketch.parent_means.shape))
+    work = np.empty((2, len(within)))
+    deviance = _pool(sketch.estimates, sketch.errors, labels, within, n_free, means, errors, work)
+    deviance += _pool(means, errors, homes, between, n_free, centres, spreads, work)
+    spreads += sketch.parent_variances
+    deviance += ((centres - sketch.parent_means) ** 2 / spreads + np.log(spreads)).sum()
     cost = partition_cost(labels) + partition_cost(homes)
-    return Grouping(-deviance / 2 - cost, labels, homes, between, within, *parts)
+    return Grouping(-deviance / 2 - cost, labels, homes, between, within, means, errors)
 
 
 def log_odds(sketch: Sketch, grouping: Grouping) -> Floats:
     """Return how probable each part is for each unit, given the part's other units."""
-    odds = np.empty((len(grouping.labels), len(grouping.homes)))
-    for rows in row_blocks(len(odds), grouping.means.size):
-        _log_odds(sketch, grouping, rows.start, odds[rows])
+    prior = 1 / np.maximum(grouping.between, 1e-3 * sketch.variances)
+    precisions, errors = prior + 1 / grouping.errors, sketch.errors + grouping.within
+    shifts = prior * sketch.parent_means[grouping.homes] + grouping.means / grouping.errors
+    parts = np.bincount(labels := grouping.labels), shifts / precisions, 1 / precisions
+    odds = np.empty((len(labels), len(shifts)))
+    for rows in row_blocks(len(odds), shifts.size):
+        _log_odds(sketch.estimates[rows], errors[rows], labels[rows], *parts, odds[rows])
     return odds
 
 
-@vector_kernel
-def _log_odds(sketch: Sketch, grouping: Grouping, first: int, odds: Floats) -> None:
-    sizes = np.bincount(grouping.labels)
-    for unit in range(first, first + len(odds)):
-        for part, home in enumerate(grouping.homes):
-            is_own, deviance = part == grouping.labels[unit], 0.0
-            for j, seen in enumerate(sketch.estimates[unit]):
-                prior = 1 / max(grouping.between[j], 1e-3 * sketch.variances[j])
-                error, known = (
-                    sketch.errors[unit, j] + grouping.within[j],
-                    1 / grouping.errors[part, j],
-                )
-                shift = prior * sketch.parent_means[home, j] + known * grouping.means[part, j]
-                doubt = 1 / (prior + max(known - is_own / error, 0.0))
-                gap = seen - (shift - is_own * seen / error) * doubt
-                deviance += gap**2 / (error + doubt) + math.log(error + doubt)
-            odds[unit - first, part] = math.log(max(sizes[part] - is_own, 1)) - deviance / 2
+@row_kernel
+def _log_odds(
+    points: Floats,
+    errors: Floats,
+    labels: Ints,
+    sizes: Ints,
+    means: Floats,
+    doubts: Floats,
+    odds: Floats,
+) -> None:
+    for unit in range(len(points)):
+        for part in range(len(means)):
+            is_own, deviance = part == labels[unit], 0.0
+            for j in range(points.shape[1]):
+                gap, spread = points[unit, j] - means[part, j], errors[unit, j] + doubts[part, j]
+                if is_own:  # Taking the unit out divides its residual by one less its leverage.
+                    kept = max(1 - doubts[part, j] / errors[unit, j], LEAST_SHARE)
+                    gap, spread = gap / kept, errors[unit, j] / kept
+                deviance += gap * gap / spread + math.log(spread)
+            odds[unit, part] = math.log(max(sizes[part] - is_own, 1.0)) - deviance / 2
 
 
-@vector_kernel
+@row_kernel
 def _pool(
-    estimates: Floats, errors: Floats, labels: Ints, variances: Floats, n_free: int, out: Floats
+    estimates: Floats,
+    errors: Floats,
+    labels: Ints,
+    variances: Floats,
+    n_free: int,
+    means: Floats,
+    pooled: Floats,
+    work: Floats,
 ) -> float:
     """Fit the variances of children about their parent, in place, by Fisher scoring.
 
     Fill in one estimate of each parent and its errors. Return the deviance of the differences.
     """
-    means, pooled, n_axes, deviance = out[0], out[1], len(variances), 0.0
+    excess, information, n_axes, deviance = work[0], work[1], len(variances), 0.0
     for remaining in range(POOL_STEPS, -1, -1):
-        out.fill(0.0)
-        excess, information = np.zeros(n_axes), np.zeros(n_axes)
-        for unit, label in enumerate(labels):
+        for j in range(n_axes):
+            excess[j] = information[j] = 0.0
+            for label in range(len(means)):
+                means[label, j] = pooled[label, j] = 0.0
+        for unit in range(len(labels)):
             for j in range(n_axes):
-                pooled[label, j] += 1 / (errors[unit, j] + variances[j])
-                means[label, j] += estimates[unit, j] / (errors[unit, j] + variances[j])
+                precision = 1 / (errors[unit, j] + variances[j])
+                pooled[labels[unit], j] += precision
+                means[labels[unit], j] += precision * estimates[unit, j]
         for label in range(len(means)):
             for j in range(n_axes):
                 deviance += 0.0 if remaining else math.log(pooled[label, j])
                 pooled[label, j] = 1 / pooled[label, j]
                 means[label, j] *= pooled[label, j]
-        for unit, label in enumerate(labels):
+        for unit in range(len(labels)):
             for j in range(n_axes):
-                precision = 1 / (errors[unit, j] + variances[j])
-                gap = estimates[unit, j] - means[label, j]
-                expected = precision * (1 - precision * pooled[label, j])
-                deviance += 0.0 if remaining else precision * gap**2 - math.log(precision)
-                excess[min(j, n_free)] += (precision * gap) ** 2 - expected
-                information[min(j, n_free)] += expected * precision
+                precision, axis = 1 / (errors[unit, j] + variances[j]), j if j < n_free else n_free
+                gap = estimates[unit, j] - means[labels[unit], j]
+                expected = precision * (1 - precision * pooled[labels[unit], j])
+                deviance += 0.0 if remaining else precision * gap * gap - math.log(precision)
+                excess[axis] += precision * precision * gap * gap - expected
+                information[axis] += expected * precision
         for j in range(n_axes if remaining and len(means) < len(labels) else 0):
-            step = excess[min(j, n_free)] / max(information[min(j, n_free)], 1e-300)
-            variances[j] = max(variances[j] + step, 0.0)
+            axis = j if j < n_free else n_free
+            moved = variances[j] + excess[axis] / information[axis]
+            variances[j] = moved if moved > 0 and information[axis] > 0 else 0.0
     return deviance
