@@ -19,7 +19,7 @@ SUM_ROUNDING = 16 * EPSILON
 # Each refinement gains five digits or more, so this many take a residual down to its rounding.
 REFINEMENTS, REFINEMENT_ACCURACY = 3, 1e-6
 # A move can take slopes out of the conjugate's domain. Scaling them back costs that share.
-DOMAIN_MARGINS = (0.0, *np.geomspace(1e-14, 1e-2, 13))
+DOMAIN_MARGINS = np.append(0.0, np.geomspace(1e-14, 1e-2, 13))
 NEGLIGIBLE_COST = 0.1  # As a share of the allowed gap.
 ROUTING_LUCK = 3.0  # Routing can cost this many times less than the worst task's overload suggests.
 
@@ -30,7 +30,6 @@ class Certificate:
     def __init__(self, graph: TaskGraph, caps: Floats, first: Expansion, tol: float) -> None:
         self.graph, self.caps, self.tol = graph, caps, tol
         self.point, self.objective, self.bound = first, first.value, 0.0
-        self.is_held = first.losses.ridge > 0  # Whether no coefficient can grow without end.
 
     @property
     def gap(self) -> Gap:
@@ -144,13 +143,18 @@ class RowDuals:
         return None
 
     def value(self, scale: float) -> float:
-        """Return the dual objective at `scale` times the variables, or as little less as may be."""
-        point, losses = self._point, self._losses
-        for margin in DOMAIN_MARGINS:
-            loss_gap = losses.loss.fenchel_gap(point.scores, (1.0 - margin) * scale * self._slopes)
-            if loss_gap < np.inf:
-                break
-        scale *= 1.0 - margin
-        ridge_gap = losses.ridge_term(point.coef - scale * self._coef)
-        work = -scale * float(np.vdot(self.gradient, point.coef - point.coef[0]))
-        return point.value - loss_gap - ridge_gap + work
+        coef = self._point.coef
+        work = -float(np.vdot(self.gradient, coef - coef[0]))
+        return dual_value(self._point, self._slopes, self._coef, work, scale)
+
+
+def dual_value(point: Expansion, slopes: Floats, coef: Floats, work: float, scale: float) -> float:
+    """Return the dual objective at `scale` times these variables, or as little less as may be.
+
+    They are the `slopes` of the rows, the ridge term's gradient at `coef`, and multipliers of the
+    penalties whose product with `point.coef` is `work`.
+    """
+    for kept in scale * (1.0 - DOMAIN_MARGINS):
+        if (loss_gap := point.losses.loss.fenchel_gap(point.scores, kept * slopes)) < np.inf:
+            break
+    return point.value - loss_gap - point.losses.ridge_term(point.coef - kept * coef) + kept * work

@@ -18,8 +18,12 @@ def report(
     is_stuck: bool,
     rotation: Rotation | None = None,
     detail: object = None,
+    is_held: bool = False,
 ) -> Solution:
-    """Describe the best point of `proof`. The solver `is_stuck` if more steps would not help."""
+    """Describe the best point of `proof`. The solver `is_stuck` if more steps would not help.
+
+    `is_held` says that a penalty keeps every coefficient finite, as a ridge term does.
+    """
     point, losses, design = proof.point, proof.point.losses, proof.point.losses.design
     excess, rounding, unresolved = abs(proof.objective - proof.bound), point.rounding, np.arange(0)
     coef, terms = point.coef / design.scale, abs(design.centres * point.coef)
@@ -43,7 +47,7 @@ def report(
     def evidence() -> Evidence:
         spreads = rotation.spreads if rotation else np.linalg.norm(losses.column_sizes, axis=0)
         facts = losses.loss, point.scores, terms.max(axis=0), spreads
-        return Evidence(*facts, is_stuck, proof.is_held, unresolved)
+        return Evidence(*facts, is_stuck, is_held or losses.ridge > 0, unresolved)
 
     # A fit is exact only if the stored one is too, or so nearly that its gap says the rest.
     resolution = losses.negligible * (rounding <= STORED_EXACTLY * losses.negligible)

@@ -6,14 +6,17 @@ copy, which makes zeros and groups exact. docs/algorithms/joint.md derives it.
 """
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastpath._metag.joint.linear_system import Solver, StepSystem
-from fastpath._metag.joint.penalties import Penalties, feature_sizes
+from fastpath._metag.joint.penalties import Multipliers, Penalties, feature_sizes
+from fastpath._metag.task_losses import Expansion, TaskLosses
 from fastpath._pathcoding.flow.prox import WarmProx
 from fastpath._shared.arrays import Bools, Floats, Ints
+from fastpath._shared.checks import check_memory
 from fastpath._shared.design.by_task import TaskRows
 from fastpath._shared.jit import vector_kernel
 
@@ -24,6 +27,7 @@ MOST_CHANGE = 10.0  # Of a penalty parameter at once: one round's evidence is no
 WORTH_FACTORING = 2.0  # One that is off by less costs fewer steps than a new factor.
 MOST_TAU = 30.0  # Times the features' or the loss's. Beyond it a pair is slow to part.
 WIDEST = 1e10  # Beyond this ratio of tau to rho, the tasks' common move has too few digits.
+BYTES_PER_PAIR_ENTRY = 48  # A copy and a multiplier, their last versions, and two temporaries.
 
 
 class Iterate(NamedTuple):
@@ -38,36 +42,61 @@ class Iterate(NamedTuple):
     rho: float
     tau: Floats
 
+    @classmethod
+    def cold(cls, penalties: Penalties, rho: float) -> "Iterate":
+        """Return no features, and a tau at which a task's pairs add up to rho."""
+        m, n = penalties.graph.n_tasks, len(penalties.caps)
+        setting, none = (np.arange(0), penalties.feature_alpha, penalties.caps), np.zeros((m, 0))
+        return cls(*setting, none, none, np.zeros((n, 0)), rho, np.full(n, rho * m / max(2 * n, 1)))
+
+    def on_columns(self, part: Penalties, coef: Floats, split: Multipliers) -> "Iterate":
+        """Return the state on another working set, given that on all columns."""
+        columns, graph = part.columns, part.graph
+        check_memory(
+            BYTES_PER_PAIR_ENTRY * len(part.caps) * len(columns),
+            f"Fitting {len(columns)} features on {len(part.caps)} pairs of tasks",
+            "Raise feature_alpha, or use a sparser task_graph",
+        )
+        coef, own, potentials = (
+            a.take(columns, 1) for a in (coef, split.features, split.potentials)
+        )
+        duals = split.conductances[:, None] * (potentials[graph.heads] - potentials[graph.tails])
+        _, new, old = np.intersect1d(columns, split.columns, True, return_indices=True)
+        duals[:, new] += split.on_columns[:, old]
+        return self._replace(columns=columns, coef=coef, feature_duals=own, pair_duals=duals)
+
 
 class ADMM:
     """Steps on the columns of `penalties`, which are divided by `units` inside."""
 
-    def __init__(self, penalties: Penalties, ridge: float, units: Floats, start: Iterate) -> None:
-        self._penalties, self._ridge, self._units, graph = penalties, ridge, units, penalties.graph
-        self._coef = self._copy = start.coef * units
+    def __init__(
+        self, losses: TaskLosses, penalties: Penalties, units: Floats, start: Iterate
+    ) -> None:
+        whole, ridge, graph, columns = losses.design, losses.ridge, penalties.graph, start.columns
+        self._penalties, self._ridge, self._units, self.bends = (
+            penalties,
+            ridge,
+            units,
+            whole.weights,
+        )
+        data = replace(whole.data, X=whole.data.X.take(columns, axis=1))
+        scale, anchor = whole.scale[columns] * units, whole.anchor.take(columns, axis=1)
+        self._system = StepSystem(TaskRows(data, self.bends, whole.centred, scale, anchor), graph)
+        self._copy = start.coef * units
         self._duals = (start.feature_duals + ridge * start.coef) / units  # Z bears the ridge too.
-        self._pair_copies = self._coef[graph.heads] - self._coef[graph.tails]
+        self._pair_copies = self._copy[graph.heads] - self._copy[graph.tails]
         self._pair_duals = start.pair_duals / units
         self._shrinkages = np.zeros(len(graph.heads))  # Of the pairs' last projections.
         self._weights = np.zeros(0)  # Of the features in psi's prox.
         self._from_pairs: Floats  # Their terms in the next right side.
+        self._solve: Solver | None
         self._set_parameters(start.rho, start.tau)
         self.psi = np.inf  # The cost of a flow that covers Z.
 
-    def set_curvature(self, design: TaskRows) -> None:
-        """Take the loss to have the Gram matrices of `design`."""
-        self._design, self._system = design, StepSystem(design, self._penalties.graph)
-        self._solve: Solver | None = None
-
-    @property
-    def coef(self) -> Floats:
-        """W, at which the model's gradient nearly cancels the multipliers."""
-        return self._coef / self._units
-
-    @property
-    def change_of_slopes(self) -> Floats:
-        """That of the model's gradient in the scores, with digits for which W has no room."""
-        return self._design.weights * self._design.times(self._step)
+    def set_curvature(self, bends: Floats) -> None:
+        """Give the model this curvature in the scores. At first it has the loss's weights."""
+        self.bends, self._solve = bends, None
+        self._system = StepSystem(self._system.design.reweighted(bends), self._penalties.graph)
 
     @property
     def fused(self) -> Bools:
@@ -81,26 +110,29 @@ class ADMM:
         setting = self._penalties.columns, self._penalties.feature_alpha, self._penalties.caps
         return Iterate(*setting, coef, *duals, self._rho, self._tau)
 
-    def run(self, centre: Floats, gradient: Floats, n_steps: int) -> None:
-        """Take a round of steps, on the model that has this gradient at `centre`.
+    def run(self, centre: Expansion, n_steps: int) -> tuple[Floats, Floats]:
+        """Take a round of steps on the model about `centre`. Return W, and how the scores moved.
 
         The system is solved for `W - centre`, so each round corrects the rounding of the last.
         """
-        graph, rho, squares = self._penalties.graph, self._rho, self._units**2
-        self._solve = self._solve or self._system.solver(rho, self._tau)
+        graph, columns, units = self._penalties.graph, self._penalties.columns, self._units
+        solve = self._solve = self._solve or self._system.solver(self._rho, self._tau)
         pairs = [self._penalties.caps, self._tau, self._shrinkages]
         pairs += [self._pair_copies, self._pair_duals]
         before = self._copy, self._duals, self._pair_copies.copy(), self._pair_duals.copy()
-        centre = centre * self._units
-        fixed = -gradient / self._units - graph.net_forces(self._tau, centre)
-        self._step = np.zeros(centre.shape)
+        origin, step = centre.coef.take(columns, axis=1) * units, np.zeros(self._copy.shape)
+        gradient = (centre.gradient - self._ridge * centre.coef).take(columns, axis=1) / units
+        fixed = -gradient - graph.net_forces(self._tau, origin)
         for _ in range(n_steps):
-            from_features = rho * (self._copy - centre) - self._duals
-            self._step = self._solve(fixed + from_features + self._from_pairs, self._step)
-            self._coef, self._from_pairs = centre + self._step, np.zeros(centre.shape)
-            self._shrink_features(RELAXATION * self._coef + (1 - RELAXATION) * self._copy)
-            graph.sweep(_shrink_pairs, pairs, self._coef, squares, self._from_pairs)
+            from_features = self._rho * (self._copy - origin) - self._duals
+            step = solve(fixed + from_features + self._from_pairs, step)
+            coef, self._from_pairs = origin + step, np.zeros(step.shape)
+            self._shrink_features(RELAXATION * coef + (1 - RELAXATION) * self._copy)
+            graph.sweep(_shrink_pairs, pairs, coef, units**2, self._from_pairs)
         self._retune(*before)
+        whole = np.zeros(centre.coef.shape)
+        whole[:, columns] = coef / units
+        return whole, self._system.design.times(step)
 
     def _shrink_features(self, coef: Floats) -> None:
         """Take the prox of psi and the ridge, which scales each column as psi's scales its size."""
@@ -110,10 +142,7 @@ class ADMM:
         flows = self._prox.solve(gains, PROX_TOL)
         kept = np.minimum(flows.throughput, gains) * flow_unit * self._units
         self._copy = target * (kept / np.where(sizes > 0, sizes, 1.0))
-        self._duals, self.psi = (
-            self._rho * (target - self._copy),
-            float(flow_unit * flows.cost),
-        )
+        self._duals, self.psi = self._rho * (target - self._copy), float(flow_unit * flows.cost)
 
     def _retune(self, copy: Floats, duals: Floats, pair_copies: Floats, pair_duals: Floats) -> None:
         """Move rho and tau towards its penalty's curvature, given the state a round ago."""
@@ -123,7 +152,7 @@ class ADMM:
         now = self._pair_duals, self._pair_copies
         pairs = *now, now[0] - pair_duals, now[1] - pair_copies
         tied = _towards(self._tau, *(np.sqrt(np.vecdot(own, own)) for own in pairs))
-        softest = np.clip(self._design.weights.sum(), rho, WIDEST * rho)
+        softest = np.clip(self.bends.sum(), rho, WIDEST * rho)
         tied = np.minimum(tied, MOST_TAU * softest)
         ratios = np.append(tied / self._tau, rho / self._rho)
         if max(ratios.max(), 1 / ratios.min()) > WORTH_FACTORING:

@@ -27,14 +27,14 @@ class StepSystem:
     """The systems of one design and one graph."""
 
     def __init__(self, design: TaskRows, graph: TaskGraph) -> None:
-        self._design, self._graph = design, graph
+        self.design, self._graph = design, graph
 
     def solver(self, ridge: float, conductance: Floats) -> Solver:
         """Factor the system in which the Laplacian's pairs have this conductance."""
-        is_wide = len(self._design.weights) <= FEW_ENTRIES * self._design.data.n_features
+        is_wide = len(self.design.weights) <= FEW_ENTRIES * self.design.data.n_features
         if is_wide and ridge > LEAST_RIDGE * self._entries[1].diagonal().max():
             return self._by_woodbury(ridge, conductance)
-        graph, curvature = self._graph, curvature_of(self._design, ridge)
+        graph, curvature = self._graph, curvature_of(self.design, ridge)
         system = LinearSystem(curvature, graph, conductance)
 
         def solve(right_side: Floats, guess: Floats) -> Floats:
@@ -46,7 +46,7 @@ class StepSystem:
     @cached_property
     def _entries(self) -> tuple[list[Floats], Floats]:
         """Each task's weighted rows, and the products of all rows with each other."""
-        roots, ends = self._design.roots()
+        roots, ends = self.design.roots()
         return np.split(roots, ends[:-1]), gram_of_rows(roots.T)
 
     def _by_woodbury(self, ridge: float, conductance: Floats) -> Solver:

@@ -37,14 +37,6 @@ class Multipliers(NamedTuple):
     potentials: Floats
     conductances: Floats
 
-    def of_pairs(self, graph: TaskGraph, columns: Ints) -> Floats:
-        """Return each pair's multiplier on these columns."""
-        potentials = self.potentials.take(columns, axis=1)
-        duals = self.conductances[:, None] * (potentials[graph.heads] - potentials[graph.tails])
-        _, new, old = np.intersect1d(columns, self.columns, True, return_indices=True)
-        duals[:, new] += self.on_columns[:, old]
-        return duals
-
 
 @dataclass(frozen=True)
 class Penalties:

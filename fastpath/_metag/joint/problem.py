@@ -5,15 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from fastpath._metag.joint.admm import Iterate
+from fastpath._metag.certificate import Certificate
 from fastpath._metag.joint.penalties import Penalties, feature_gains, feature_sizes
-from fastpath._metag.joint.solver import JointSolver
+from fastpath._metag.joint.solver import solve_by_admm
 from fastpath._metag.problem import HUGE, FusionProblem
 from fastpath._metag.report import report
 from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.penalty import PathPenalty, WeightedPath
 from fastpath._pathcoding.problem import PathProblem
-from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.arrays import Ints
 from fastpath._shared.solution import Solution
 
 MAX_ROUNDS = 2000  # Most fits take under 20. A nearly exact fit to few rows can take hundreds.
@@ -50,7 +50,7 @@ class JointProblem(FusionProblem):
         """
         if not self.feature_alpha:
             return super().alpha_max()
-        gradient = self._losses(self._solve(np.inf, None).coef * self.scale).gradient
+        gradient = self._losses(self._own(self.solve(np.inf).coef) * self.scale).gradient
         none, fused = np.zeros((len(self.graph.heads), 0)), self.graph.weights > 0
         split = self._penalties(np.inf).split(gradient, np.arange(0), none, fused)
         strength = self.graph.lengths(split.potentials).max(initial=0.0)
@@ -58,30 +58,21 @@ class JointProblem(FusionProblem):
 
     def solve(self, alpha: float, start: Solution | None = None) -> Solution:
         if not self.feature_alpha:
-            return super().solve(alpha, start and _without_iterate(start))
-        return self._of_all_tasks(self._solve(alpha, start))
-
-    def components(self, solution: Solution) -> Floats:
-        return super().components(_without_iterate(solution))
+            return super().solve(alpha, start)
+        losses, penalties, limit = self._losses, self._penalties(alpha), self.max_iter or MAX_ROUNDS
+        proof = Certificate(penalties.graph, penalties.caps, first := losses.at_zero, self.tol)
+        if start and (warm := losses(self._own(start.coef) * self.scale)).value <= first.value:
+            first = warm
+        state, n_iter = solve_by_admm(proof, penalties, first, start and start.detail, limit)
+        if not self.is_fold:  # The solver's own cover need not be the cheapest.
+            psi = self._psi.value(feature_sizes(proof.point.coef))
+            proof.offer_point(proof.point, self.feature_alpha * psi)
+        return self._of_all_tasks(report(proof, n_iter, n_iter < limit, None, state, is_held=True))
 
     def describe(self, solution: Solution) -> tuple[DAG, list[WeightedPath]]:
         """Return the graph, which must hold all columns, and a cheapest cover of s by its paths."""
         dag, sizes = self._directed, feature_sizes(self._own(solution.coef) * self.scale)
         return dag, PathPenalty(dag, self.gamma).paths(sizes[self._node_columns])
-
-    def _solve(self, alpha: float, start: Solution | None) -> Solution:
-        losses, penalties, limit = self._losses, self._penalties(alpha), self.max_iter or MAX_ROUNDS
-        coef, state = losses.at_zero.coef, None
-        if start is not None:
-            coef, state = self._own(start.coef) * self.scale, start.detail
-        if not isinstance(state, Iterate) or len(state.pair_duals) != len(penalties.caps):
-            state = None
-        solver = JointSolver(losses, penalties, self.tol)
-        (state, n_iter), proof = solver.solve(coef, state, limit), solver.proof
-        if not self.is_fold:  # The solver's own cover need not be the cheapest.
-            psi = self._psi.value(feature_sizes(proof.point.coef))
-            proof.offer_point(proof.point, self.feature_alpha * psi)
-        return report(proof, n_iter, n_iter < limit, detail=state)
 
     def _penalties(self, alpha: float) -> Penalties:
         graph, psi = self.graph.keep_pairs(np.full(len(self.graph.heads), alpha > 0)), self._psi
@@ -129,7 +120,3 @@ class JointProblem(FusionProblem):
             pilot = pooled.solve(PILOT_SHARE * pooled.alpha_max())
             self._shared["directed"] = pooled.describe(pilot)[0]
         return self._shared.get("directed", self.dag)
-
-
-def _without_iterate(solution: Solution) -> Solution:
-    return replace(solution, detail=None) if isinstance(solution.detail, Iterate) else solution

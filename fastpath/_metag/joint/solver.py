@@ -1,121 +1,110 @@
 """Rounds of ADMM on a working set of features, until the gap on all features is within `tol`."""
 
-from dataclasses import replace
-
 import numpy as np
 
+from fastpath._metag.certificate import SUM_ROUNDING, Certificate, dual_value
 from fastpath._metag.joint import working_set
 from fastpath._metag.joint.admm import ADMM, Iterate
-from fastpath._metag.joint.certificate import JointCertificate
-from fastpath._metag.joint.loss_model import LossModel
-from fastpath._metag.joint.penalties import Multipliers, Penalties
-from fastpath._metag.task_losses import Expansion, TaskLosses
-from fastpath._shared.arrays import Bools, Floats, Ints
-from fastpath._shared.checks import check_memory
-from fastpath._shared.design.by_task import TaskRows
+from fastpath._metag.joint.penalties import Multipliers, Penalties, feature_gains
+from fastpath._metag.task_losses import Expansion
+from fastpath._shared.arrays import Bools, Floats
+from fastpath._shared.newton import MAX_HALVINGS
 
 STEPS_PER_ROUND = 10  # A certificate reads all of X, and costs about as much as three steps.
 PROGRESS = 0.9  # A round is idle unless it brings the gap to this share of its narrowest.
 PATIENCE = 100  # Idle rounds in a row, after which more are in vain.
 SLOW_ROUNDS = 8  # A fit that needs twice as many has its columns' units measured this often.
 MOST_RESCALING = 10.0  # Of a start. One from further off, as from infinite alpha, says little.
-BYTES_PER_PAIR_ENTRY = 48  # A copy and a multiplier, their last versions, and two temporaries.
+# At the model's solution, the objective falls if the loss exceeds its tangent by less than the
+# model's `step' H step`. An exact model uses up half of that.
+TRUSTED = 0.9
+ROUNDINGS = 8.0  # Of the loss: an excess below this many says nothing of the model.
+# At 2 the damped model lies above Huber's loss. It is eased slowly, and restored quickly.
+FIRST_DAMPING, MOST_DAMPING, EASING, RESTORING = 0.5, 2.0, 0.5, 8.0
 
 
-class JointSolver:
-    """One solve."""
+def solve_by_admm(
+    proof: Certificate, penalties: Penalties, centre: Expansion, state: object, limit: int
+) -> tuple[Iterate, int]:
+    """Improve `proof`, from `centre` and any earlier `state`. Return the last, and the rounds.
 
-    def __init__(self, losses: TaskLosses, penalties: Penalties, tol: float) -> None:
-        self._losses, self._penalties = losses, penalties
-        self.proof = JointCertificate(penalties, losses.at_zero, tol)
+    A round minimises a quadratic model of the loss about `centre`. A row on a straight stretch of
+    its loss would draw the steps on without end, so it is given a share of a parabola's curvature.
+    """
+    losses, graph = centre.losses, penalties.graph
+    if not (isinstance(state, Iterate) and len(state.caps) == len(penalties.caps)):
+        state = Iterate.cold(penalties, working_set.mean_bend(losses))
+    point, fused = centre, graph.lengths(centre.coef) == 0
+    split = penalties.split(point.gradient, state.columns, state.pair_duals, fused)
+    nodes = working_set.first_nodes(penalties, point, split)
+    state, split = _rescaled(state, split, penalties, fused)
+    units, damping, narrowest, n_idle = working_set.first_units(losses), FIRST_DAMPING, np.inf, 0
 
-    def solve(self, coef: Floats, state: Iterate | None, limit: int) -> tuple[Iterate, int]:
-        """Improve `proof`, from `coef`. Return where to resume, and the rounds taken."""
-        penalties, losses, proof = self._penalties, self._losses, self.proof
-        point = min(losses(coef), losses.at_zero, key=lambda start: start.value)
-        model, state = LossModel(point), state or self._cold_start()
-        fused = penalties.graph.lengths(point.coef) == 0
-        split = penalties.split(point.gradient, state.columns, state.pair_duals, fused)
-        nodes = working_set.first_nodes(penalties, point, split)
-        state, split = _rescaled(state, split, penalties, fused)
-        units, narrowest, n_idle = working_set.first_units(losses), np.inf, 0
+    for n_rounds in range(1, limit + 1):
+        if is_slow := n_rounds > SLOW_ROUNDS and n_rounds % SLOW_ROUNDS == 0:
+            units = working_set.measured_units(losses, units, state)
+        if is_new := n_rounds == 1 or len(nodes) > len(state.columns):
+            state = state.on_columns(part := penalties.on_nodes(nodes), point.coef, split)
+        if is_new or is_slow:
+            admm = ADMM(losses, part, units[part.columns], state)
+        if not losses.loss.is_quadratic:
+            admm.set_curvature(np.maximum(centre.bends, damping * centre.parabolas))
+        target, moves = admm.run(centre, STEPS_PER_ROUND)
 
-        for n_rounds in range(1, limit + 1):
-            if is_slow := n_rounds > SLOW_ROUNDS and n_rounds % SLOW_ROUNDS == 0:
-                units = working_set.measured_units(losses, units, state)
-            if is_new := n_rounds == 1 or len(nodes) > len(state.columns):
-                part = penalties.on_nodes(nodes)
-                state = _moved(state, part, point, split)
-            if is_new or is_slow:
-                admm = ADMM(part, losses.ridge, units[part.columns], state)
-                design = _on_columns(losses.design, part.columns, units[part.columns])
-            if is_new or is_slow or not losses.loss.is_quadratic:
-                admm.set_curvature(design.reweighted(model.bends))
-            admm.run(*model.on_columns(part.columns), STEPS_PER_ROUND)
-
-            state = admm.iterate()
-            proof.offer_point(
-                point := self._at(state.coef, part.columns), penalties.feature_alpha * admm.psi
-            )
-            if n_idle:  # The last digit of W may be what unbalances its gradient.
-                self._offer_predicted(model.centre, admm, state)
-            centre = model.move_towards(self._at(admm.coef, part.columns))
-            split = penalties.split(centre.gradient, part.columns, state.pair_duals, admm.fused)
-            gains = proof.offer_scaled(centre, centre.slopes, centre.gradient, split)
-            if losses.ridge:
-                proof.offer_to_ridge(centre, split, state.feature_duals)
-
-            width = proof.gap.width
-            narrowest, n_idle = (
-                (width, 0) if width < PROGRESS * narrowest else (narrowest, n_idle + 1)
-            )
-            if proof.is_met or n_idle == PATIENCE:
-                break
-            tolerated = 0.0 if n_idle else part.load(gains[nodes]) - 1.0
-            nodes = working_set.next_nodes(penalties, nodes, gains, state, tolerated)
-        return state, n_rounds
-
-    def _cold_start(self) -> Iterate:
-        """Return no features, and penalty parameters that match the curvature of the loss."""
-        penalties, rho = self._penalties, working_set.mean_bend(self._losses)
-        m, n_pairs = penalties.graph.n_tasks, len(penalties.caps)
-        setting, none = (np.arange(0), penalties.feature_alpha, penalties.caps), np.zeros((m, 0))
-        pairs = np.full(n_pairs, rho * m / max(2 * n_pairs, 1))
-        return Iterate(*setting, none, none, np.zeros((n_pairs, 0)), rho, pairs)
-
-    def _offer_predicted(self, centre: Expansion, admm: ADMM, state: Iterate) -> None:
-        """Offer the slopes that the model predicts after its step from `centre`."""
-        losses, slopes = self._losses, centre.slopes + admm.change_of_slopes
+        state, coef = admm.iterate(), np.zeros(target.shape)
+        coef[:, state.columns] = state.coef
+        proof.offer_point(point := losses(coef), penalties.feature_alpha * admm.psi)
+        # The model's slopes cancel the multipliers, to digits for which W has no room.
+        slopes = centre.slopes + admm.bends * moves
+        centre, length = _towards(centre, target, float(admm.bends @ moves[0] ** 2))
+        damping = min(damping * (EASING if length == 1 else RESTORING), MOST_DAMPING)
         gradient = losses.design.transposed_times(slopes) + losses.ridge * centre.coef
-        split = self._penalties.split(gradient, state.columns, state.pair_duals, admm.fused)
-        self.proof.offer_scaled(centre, slopes, gradient, split)
+        split = penalties.split(gradient, state.columns, state.pair_duals, admm.fused)
+        gains = _offer_bound(proof, penalties, centre, slopes, gradient, split)
 
-    def _at(self, coef: Floats, columns: Ints) -> Expansion:
-        whole = np.zeros(self.proof.point.coef.shape)
-        whole[:, columns] = coef
-        return self._losses(whole)
-
-
-def _on_columns(design: TaskRows, columns: Ints, units: Floats) -> TaskRows:
-    data = replace(design.data, X=design.data.X.take(columns, axis=1))
-    scale, anchor = design.scale[columns] * units, design.anchor.take(columns, axis=1)
-    return TaskRows(data, design.weights, design.centred, scale, anchor)
+        width = proof.gap.width
+        narrowest, n_idle = (width, 0) if width < PROGRESS * narrowest else (narrowest, n_idle + 1)
+        if proof.is_met or n_idle == PATIENCE:
+            break
+        tolerated = 0.0 if n_idle else part.load(gains[nodes]) - 1.0
+        nodes = working_set.next_nodes(penalties, nodes, gains, state, tolerated)
+    return state, n_rounds
 
 
-def _moved(state: Iterate, part: Penalties, point: Expansion, split: Multipliers) -> Iterate:
-    """Return the state on the working set of `part`."""
-    columns, n_pairs = part.columns, len(part.caps)
-    check_memory(
-        BYTES_PER_PAIR_ENTRY * n_pairs * len(columns),
-        f"Fitting {len(columns)} features on {n_pairs} pairs of tasks",
-        "Raise feature_alpha, or use a sparser task_graph",
-    )
-    return state._replace(
-        columns=columns,
-        coef=point.coef.take(columns, axis=1),
-        feature_duals=split.features.take(columns, axis=1),
-        pair_duals=split.of_pairs(part.graph, columns),
-    )
+def _towards(centre: Expansion, target: Floats, curvature: float) -> tuple[Expansion, float]:
+    """Go as far towards the model's solution as the model, which has this `curvature`, holds."""
+    loss = centre.losses.loss
+    for length in (0.5**halvings for halvings in range(MAX_HALVINGS)):
+        point = centre.losses(target + (1.0 - length) * (centre.coef - target))
+        excess = 0.0 if loss.is_quadratic else loss.fenchel_gap(point.scores, centre.slopes)
+        if excess <= TRUSTED * length * curvature + ROUNDINGS * centre.rounding:
+            return point, length
+    return centre, 0.0
+
+
+def _offer_bound(
+    proof: Certificate,
+    penalties: Penalties,
+    point: Expansion,
+    slopes: Floats,
+    gradient: Floats,
+    split: Multipliers,
+) -> Floats:
+    """Scale `slopes`, and the `gradient` that they give, until its `split` is feasible.
+
+    Then no pair is beyond its cap, and no path's gains exceed its price. Return each node's gain.
+    No float cancels the gradient of a column in huge units to within its price, so a gain is
+    forgiven its rounding, which is charged at the coefficient.
+    """
+    losses = point.losses
+    noise = SUM_ROUNDING * losses.residual_sizes(slopes)[:, None] * losses.column_sizes
+    gains = feature_gains(np.maximum(abs(split.features) - noise, 0.0))[penalties.columns]
+    # The flow that a split adds takes no pair further beyond its cap.
+    loads = np.sqrt(np.vecdot(split.on_columns, split.on_columns)) / penalties.caps
+    work = -float(np.vdot(gradient, point.coef) + np.vdot(noise, abs(point.coef)))
+    scale = 1.0 / loads.max(initial=penalties.load(gains))
+    proof.offer_bound(dual_value(point, slopes, point.coef, work, scale))
+    return gains
 
 
 def _rescaled(
