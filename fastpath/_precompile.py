@@ -6,7 +6,6 @@ from scipy import sparse
 from fastpath._metag.contraction import LEAST_TASKS
 from fastpath._metag.cv import MeTaGRegressorCV
 from fastpath._metag.estimators import MeTaGClassifier, MeTaGRegressor
-from fastpath._metag.linear_system import SMALL_GRAPH
 from fastpath._pathcoding.cv import PathCodingClassifierCV
 from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.denoise import denoise_image
@@ -61,7 +60,7 @@ def _metag() -> None:
     for graph in (None, nx.cycle_graph(N_TASKS)):
         MeTaGRegressor(0.01, task_graph=graph, solver="spg", tol=1e-2).fit(X, y, tasks)
     MeTaGRegressorCV().fit(X, y, tasks)
-    ring = nx.cycle_graph(max(LEAST_TASKS, SMALL_GRAPH + 1))
+    ring = nx.cycle_graph(LEAST_TASKS)
     X, y, tasks = _tasks(10, 2, len(ring))
     MeTaGRegressor(task_graph=ring).fit_path(X, y, tasks, alphas=3, eps=0.1)
 

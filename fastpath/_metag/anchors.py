@@ -9,6 +9,7 @@ from fastpath._metag.curvature import is_wide
 from fastpath._shared.arrays import Bools, Floats
 from fastpath._shared.design.by_task import ANCHOR, TaskRows
 from fastpath._shared.losses import RowLoss, Squared
+from fastpath._shared.solution import Stop
 
 
 class Anchor(NamedTuple):
@@ -17,6 +18,7 @@ class Anchor(NamedTuple):
     row: Floats  # The mean row, and below it what rounding took from that.
     score: float
     weight: float
+    stop: Stop = Stop.CONVERGED  # Otherwise, why `score` is only the best constant.
 
 
 def anchored_rows(rows: TaskRows, anchor: Anchor, keeps_grams: bool) -> TaskRows:

@@ -94,17 +94,27 @@ def _factor(grams: Floats, first: int, stretch: float, shifts: Floats, factors: 
 
 @row_kernel
 def substitute_each(factors: Floats, vectors: Floats) -> None:
-    """Solve for each of `vectors` in place, with `factors[i % len(factors)]` of `factor_each`."""
+    """Solve for each of `vectors` in place, with `factors[i % len(factors)]` of `factor_each`.
+
+    Rows are taken in twos, forwards and then backwards. If there is an odd one, it is the first.
+    """
     d = vectors.shape[1]
     for i in range(len(vectors)):
         factor, x = factors[i % len(factors)], vectors[i]
-        for j in range(d):
-            row, total = factor[j * (j + 1) // 2 :], x[j]
+        odd_pivot = factor[0] if d % 2 else 1.0
+        x[0] *= odd_pivot
+        for j in range(d % 2, d, 2):
+            row_a, row_b = factor[j * (j + 1) // 2 :], factor[(j + 1) * (j + 2) // 2 :]
+            a, b = x[j], x[j + 1]
             for k in range(j):
-                total -= row[k] * x[k]
-            x[j] = total * row[j]
-        for j in range(d - 1, -1, -1):
-            row = factor[j * (j + 1) // 2 :]
-            solved = x[j] = x[j] * row[j]
+                a -= row_a[k] * x[k]
+                b -= row_b[k] * x[k]
+            x[j] = a * row_a[j]
+            x[j + 1] = (b - row_b[j] * x[j]) * row_b[j + 1]
+        for j in range(d - 2, -1, -2):
+            row_a, row_b = factor[j * (j + 1) // 2 :], factor[(j + 1) * (j + 2) // 2 :]
+            b = x[j + 1] = x[j + 1] * row_b[j + 1]
+            a = x[j] = (x[j] - row_b[j] * b) * row_a[j]
             for k in range(j):
-                x[k] -= solved * row[k]
+                x[k] -= a * row_a[k] + b * row_b[k]
+        x[0] *= odd_pivot

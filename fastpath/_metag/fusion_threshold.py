@@ -8,7 +8,7 @@ Each flow is an upper bound, and its potentials give a lower one.
 import numpy as np
 
 from fastpath._metag.forces import PairForces
-from fastpath._metag.linear_system import solve_laplacian
+from fastpath._metag.linear_system import LinearSystem
 from fastpath._shared.arrays import Floats
 
 PRECISION = 1e-4
@@ -31,7 +31,8 @@ def lightest_forces(best: PairForces, upper: float, supply: Floats) -> tuple[Pai
             break
         conductance = weights * np.exp(log_gain)
         imbalance = supply - graph.net_forces(conductance, potentials)
-        potentials = potentials + solve_laplacian(graph, conductance, imbalance, FLOW_ACCURACY)
+        system = LinearSystem(None, graph, conductance)
+        potentials = potentials + system.solve(imbalance - imbalance.mean(axis=0), FLOW_ACCURACY)
         flow = PairForces(graph, weights, potentials, graph.lengths(potentials), conductance)
         if not flow.penalty > 0.0:  # The gradients are rounding errors.
             break

@@ -1,6 +1,6 @@
 """The weighted pairs of tasks that the penalty joins."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,8 +14,10 @@ from fastpath._shared.arrays import Bools, Floats, Ints, sum_by
 from fastpath._shared.jit import bare_kernel
 
 WORK_PER_CALL = 50_000_000  # Pairs times features: a tenth of a second, so that Ctrl-C works.
+INDEXING = 8  # What finding a pair's tasks costs, in features.
 FEW_FEATURES = 24  # With more, a loop over them vectorises as well as one over the tails.
-TASKS_IN_CACHE = 1000  # Beyond this, neighbours are renumbered to lie close in memory.
+TASKS_IN_CACHE = 1000  # Beyond this, neighbours are renumbered to lie close in memory,
+SPARSE = 0.05  # if they have under a tenth of all pairs.
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,6 @@ class TaskGraph:
     def is_uniform(self) -> bool:
         """Whether every pair is present, with one weight."""
         return self.is_complete and bool((self.weights == self.weights[:1]).all())
-
-    @property
-    def is_sparse(self) -> bool:
-        """Whether under a tenth of all pairs are present."""
-        return 20 * len(self.heads) < self.n_tasks**2
 
     def keep_pairs(self, kept: Bools) -> "TaskGraph":
         """Return the graph of the marked pairs."""
@@ -69,12 +66,13 @@ class TaskGraph:
         n = size and pair_kernels.merge_pairs(*pairs, groups, scratch, ends, weights)
         return TaskGraph(n_groups, ends[0, :n], ends[1, :n], weights[:n])
 
-    def sweep(self, visit: Callable[..., None], per_pair: list[Floats], *per_task: Any) -> None:
-        """Run a kernel of `pair_kernels` over all pairs, in pieces of bounded work."""
-        size = 1 + WORK_PER_CALL // (per_task[0].shape[1] + 8)  # The 8 is the indexing.
-        for start in range(0, len(self.heads), size):
-            pieces = [array[start : start + size] for array in (self.heads, self.tails, *per_pair)]
-            visit(*pieces, *per_task)
+    def pieces(self, n_features: int, *per_pair: Any) -> list[Any]:
+        """Cut the heads, the tails and these arrays into runs that one call of a kernel may do."""
+        arrays, size = (self.heads, self.tails, *per_pair), WORK_PER_CALL // (n_features + INDEXING)
+        if len(self.heads) <= size:
+            return [arrays]
+        starts = range(0, len(self.heads), size + 1)
+        return [tuple(array[start : start + size + 1] for array in arrays) for start in starts]
 
     def dots(self, points: Floats, others: Floats) -> Floats:
         """Return the product of each pair's difference in `points` with that in `others`."""
@@ -82,7 +80,8 @@ class TaskGraph:
         if self._goes_by_tails(points):
             pair_kernels.add_all_dots(dots, points.T.copy(), others.T.copy())
         else:
-            self.sweep(pair_kernels.pair_dots, [dots], points, others)
+            for piece in self.pieces(points.shape[1], dots):
+                pair_kernels.pair_dots(*piece, points, others)
         return dots
 
     def lengths(self, points: Floats) -> Floats:
@@ -95,7 +94,9 @@ class TaskGraph:
             out = np.zeros(points.T.shape)
             pair_kernels.add_all_forces(conductance, points.T.copy(), out)
             return out.T.copy()
-        self.sweep(pair_kernels.add_forces, [conductance], points, out := np.zeros(points.shape))
+        out = np.zeros(points.shape)
+        for piece in self.pieces(points.shape[1], conductance):
+            pair_kernels.add_forces(*piece, points, out)
         return out
 
     def hessian_product(
@@ -106,7 +107,8 @@ class TaskGraph:
             relief = softening * self.dots(points, step)
             return self.net_forces(conductance, step) - self.net_forces(relief, points)
         out = np.zeros(step.shape)
-        self.sweep(pair_kernels.add_hessian_product, [conductance, softening], points, step, out)
+        for piece in self.pieces(points.shape[1], conductance, softening):
+            pair_kernels.add_hessian_product(*piece, points, step, out)
         return out
 
     def net_of(self, forces: Floats) -> Floats:
@@ -138,7 +140,7 @@ class TaskGraph:
         n = self.n_tasks
         labels = connect(self.heads, self.tails, n)[0]
         n_parts, order = labels.max() + 1, np.arange(n)
-        if n > TASKS_IN_CACHE and self.is_sparse:
+        if n > TASKS_IN_CACHE and len(self.heads) < SPARSE * n * n:
             ends = self.heads.astype(np.int32), self.tails.astype(np.int32)
             order = reverse_cuthill_mckee(csr_array((self.weights, ends), (n, n))).astype(np.int64)
         elif n_parts == 1:

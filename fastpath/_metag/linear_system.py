@@ -6,16 +6,14 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg.blas import daxpy
 
-from fastpath._metag.cholesky import ONE_CALL, semidefinite_solver
 from fastpath._metag.curvature import TaskCurvature
-from fastpath._metag.graph import TaskGraph, group_means
+from fastpath._metag.graph import TaskGraph
 from fastpath._metag.nested_sets import NestedSets, nested_sets, pass_down, sum_up
 from fastpath._shared.arrays import Floats
 
 MAX_STEPS = 200  # A Newton step from an unfinished solve still descends, and costs less.
 LOOSEST = 0.5  # Easing stops here, where a solve still halves its residual.
 STEPS_PER_REBUILD = 8.0  # What a new preconditioner costs, in steps of conjugate gradients.
-SMALL_GRAPH = 300  # Tasks, up to which a Laplacian's dense factor is faster than those steps.
 
 
 class LinearSystem:
@@ -95,19 +93,3 @@ class LinearSystem:
             return sets, self._curvature.term_solver(sets)
         shifts = np.where(sets.shifts > 0, sets.shifts, np.inf)[:, None]
         return sets, lambda totals: np.divide(totals, shifts, out=totals)
-
-
-def solve_laplacian(
-    graph: TaskGraph, conductance: Floats, supply: Floats, accuracy: float
-) -> Floats:
-    """Return potentials whose net forces are `supply`, less its mean in each connected set."""
-    m, groups = graph.n_tasks, graph.groups(conductance > 0)
-    supply = supply - group_means(supply, groups)[groups]
-    if m > SMALL_GRAPH and (m > ONE_CALL or graph.is_sparse):
-        return LinearSystem(None, graph, conductance).solve(supply, accuracy)
-    laplacian = np.diag(degrees := graph.degrees(conductance))
-    laplacian[graph.tails, graph.heads] = -conductance  # Only this triangle is read.
-    by_degree = np.argsort(-degrees)  # Grounding one task of each set makes it definite.
-    grounded = by_degree[np.unique(groups[by_degree], return_index=True)[1]]
-    laplacian[grounded, grounded] *= 2.0
-    return np.ascontiguousarray(semidefinite_solver(laplacian)(supply))

@@ -43,10 +43,6 @@ class Iterate:
         forces = PairForces.smoothed(graph, caps, loss.coef - loss.coef[0], radius)
         return cls(loss, loss.coef[0], forces, radius)
 
-    def moved(self, loss: Expansion, origin: Floats, points: Floats, radius: float) -> "Iterate":
-        forces = PairForces.smoothed(self.forces.graph, self.forces.caps, points, radius)
-        return Iterate(loss, origin, forces, radius)
-
 
 def newton_step(
     here: Iterate, system: LinearSystem, tension: Floats, most: float
@@ -65,7 +61,8 @@ def newton_step(
     highest, promised = here.smoothed * (1 + OBJECTIVE_ROUNDING), SUFFICIENT_DECREASE * decrement
     for length in (0.5**halvings for halvings in range(MAX_HALVINGS)):
         origin, points = here.origin + length * step[0], forces.points + length * (step - step[0])
-        there = here.moved(here.loss.losses(origin + points), origin, points, radius)
+        moved = PairForces.smoothed(graph, forces.caps, points, radius)
+        there = Iterate(here.loss.losses(origin + points), origin, moved, radius)
         if there.smoothed <= highest - length * max(promised, 0.0):
             break
     else:

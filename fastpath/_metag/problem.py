@@ -171,22 +171,19 @@ class FusionProblem(Problem):
             rows = TaskRows(as_one_task(self.data), self.loss.weights, centred=True)
             rounding = rows.transposed_times(rows.weights[None])
             self._shared["mean row"] = np.vstack([rows.means, rounding])
-        weight = self.intercept_l2 / self.data.n_tasks
-        return Anchor(self._shared["mean row"], self._common_score[0], weight)
+        if self.loss.is_quadratic:  # Least squares passes through the means.
+            score, stop = float(self.loss.null_scores()[0]), Stop.CONVERGED
+        else:
+            if (key := ("score", self.l2)) not in self._shared:
+                one = as_one_task(self.data), np.arange(1), no_pairs(1), self.loss, True, self.scale
+                self._shared[key] = common_score(Component(*one), self.l2)
+            score, stop = self._shared[key]
+        return Anchor(self._shared["mean row"], score, self.intercept_l2 / self.data.n_tasks, stop)
 
     @property
     def common_score_stop(self) -> Stop:
         """Why one model of all tasks has no clear optimum, if the anchor had to do without it."""
-        return self._common_score[1] if self.fit_intercept and self.intercept_l2 else Stop.CONVERGED
-
-    @property
-    def _common_score(self) -> tuple[float, Stop]:
-        if self.loss.is_quadratic:  # Least squares passes through the means.
-            return float(self.loss.null_scores()[0]), Stop.CONVERGED
-        if (key := ("score", self.l2)) not in self._shared:
-            one = as_one_task(self.data), np.arange(1), no_pairs(1), self.loss, True, self.scale
-            self._shared[key] = common_score(Component(*one), self.l2)
-        return self._shared[key]
+        return anchor.stop if (anchor := self.anchor) else Stop.CONVERGED
 
     @cached_property
     def _parts(self) -> list[Part]:

@@ -9,11 +9,12 @@ import numpy as np
 
 from fastpath._metag.certificate import Certificate
 from fastpath._metag.contraction import is_worth_contracting, solve_by_contraction
-from fastpath._metag.forces import FUSED_WITHIN_RADII
+from fastpath._metag.forces import FUSED_WITHIN_RADII, PairForces
 from fastpath._metag.linear_system import LinearSystem
 from fastpath._metag.newton_step import MOST_TENSION, Iterate, newton_step
 from fastpath._metag.part import Part
 from fastpath._metag.report import report
+from fastpath._metag.task_losses import Expansion
 from fastpath._shared.arrays import Floats
 from fastpath._shared.solution import Solution
 
@@ -58,10 +59,8 @@ def solve_by_newton(
         if proof.is_met or n_steps == limit:
             return report(proof, n_steps, n_steps != max_iter, part.rotation)
 
-    last_radius, tension = LAST_RADIUS * root_tol * distance, np.ones(len(caps))
-    here = Iterate.at(start, part.graph, caps, max(WARM_RADIUS * distance, last_radius))
-    if not (here.forces.penalty > 0 and here.objective < part.pooled.value):
-        here, tension = Iterate.at(part.pooled, part.graph, caps, COLD_RADIUS * distance), 0 * caps
+    last_radius = LAST_RADIUS * root_tol * distance
+    here, tension = _first_iterate(part, start, caps, distance, last_radius)
     system = LinearSystem(here.loss.curvature, part.graph, here.forces.conductance)
     system.resume(detail)
     decrement, n_failures, n_idle = np.inf, 0, 0
@@ -97,17 +96,32 @@ def solve_by_newton(
     return report(proof, n_steps, n_steps != max_iter, part.rotation, system)
 
 
+def _first_iterate(
+    part: Part, start: Expansion, caps: Floats, distance: float, last_radius: float
+) -> tuple[Iterate, Floats]:
+    """Return `start` with full tension if it beats the pooled fit, and else that with none."""
+    if (start.coef != start.coef[0]).any():
+        warm = Iterate.at(start, part.graph, caps, max(WARM_RADIUS * distance, last_radius))
+        if warm.objective < part.pooled.value:
+            return warm, np.ones(len(caps))
+    return Iterate.at(part.pooled, part.graph, caps, COLD_RADIUS * distance), np.zeros(len(caps))
+
+
 def _shrink(here: Iterate) -> Iterate:
     """Lower the radius. Shrinking the fused groups with it leaves their forces as they are."""
     forces, points, radius = here.forces, here.forces.points, SHRINK * here.radius
     centres = forces.graph.fuse(points, forces.lengths <= here.radius)
     # A feature that the loss holds harder than the springs do stays where it is.
     held, spring = here.loss.curvature.pooled.diagonal(), 2.0 * forces.conductance.sum()
-    points = centres + (held + spring) / (held + spring / SHRINK) * (points - centres)
-    moved = here.moved(here.loss.losses(here.origin + points), here.origin, points, radius)
+    kept = (held + spring) / (held + spring / SHRINK)
+    shrunk = PairForces.smoothed(
+        forces.graph, forces.caps, centres + kept * (points - centres), radius
+    )
+    moved = Iterate(here.loss.losses(here.origin + shrunk.points), here.origin, shrunk, radius)
     if moved.objective < here.objective:
         return moved
-    return here.moved(here.loss, here.origin, forces.points, radius)
+    same = PairForces.smoothed(forces.graph, forces.caps, points, radius)
+    return Iterate(here.loss, here.origin, same, radius)
 
 
 def _offer_points(here: Iterate, proof: Certificate, can_shrink: bool) -> None:

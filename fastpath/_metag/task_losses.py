@@ -58,6 +58,12 @@ class TaskLosses:
                 firsts + means,
             )
         self.design, self.loss = design, loss
+        self.at_zero = origin = self(np.zeros(design.centres.shape))
+        # A cycle of references would keep each fold's matrices alive.
+        origin.losses = cast(TaskLosses, weakref.proxy(self))
+        # A value that is zero but for rounding.
+        in_scores = float(origin.bends @ origin.scores[0] ** 2)
+        self.negligible = EXACT_FIT * origin.value + EPSILON**2 * in_scores
 
     def __call__(self, coef: Floats) -> "Expansion":
         point, design = Expansion(self, coef, self._shifts), self.design
@@ -79,20 +85,6 @@ class TaskLosses:
             scores += design.data.by_entry(shifts)
         point.scores, point.value = scores, self.loss.value(scores) + self.ridge_term(coef)
         return point
-
-    @cached_property
-    def at_zero(self) -> "Expansion":
-        """The expansion at W = 0."""
-        origin = self(np.zeros_like(self.design.centres))
-        # A cycle of references would keep each fold's matrices alive.
-        origin.losses = cast(TaskLosses, weakref.proxy(self))
-        return origin
-
-    @cached_property
-    def negligible(self) -> float:
-        """A value that is zero but for rounding."""
-        origin = self.at_zero
-        return EXACT_FIT * origin.value + EPSILON**2 * float(origin.bends @ origin.scores[0] ** 2)
 
     @cached_property
     def column_sizes(self) -> Floats:

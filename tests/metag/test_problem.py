@@ -63,7 +63,7 @@ def test_an_offset_along_a_column_moves_its_coefficient(loss, intercept_l2):
 def test_the_objective_is_that_of_the_solution(loss):
     data = draw(loss)
     problem = pose(data, loss, l2=0.1, intercept_l2=0.3)
-    solution, (row, score, _) = problem.solve(0.005), problem.anchor
+    solution, (row, score, *_) = problem.solve(0.005), problem.anchor
     W, losses = solution.coef, problem.loss.row_losses(problem.scores(solution))
     means = data.task_sums(data.weights * losses) / data.task_sums(data.weights)
     own = (2 if loss.name in ("squared", "huber") else 1) * means + 0.05 * (W**2).sum(axis=1)

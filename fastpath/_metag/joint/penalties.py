@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fastpath._metag.graph import TaskGraph
-from fastpath._metag.linear_system import solve_laplacian
+from fastpath._metag.graph import TaskGraph, group_means
+from fastpath._metag.linear_system import LinearSystem
 from fastpath._pathcoding.flow.longest_paths import dual_norm
 from fastpath._pathcoding.flow.network import Network, subnetwork
 from fastpath._shared.arrays import Bools, Floats, Ints
@@ -70,7 +70,8 @@ class Penalties:
         potentials, conductances = np.zeros(features.shape), graph.weights * fused
         if fused.any():
             groups, held = graph.groups(fused), graph.keep_pairs(fused)
-            potentials = solve_laplacian(held, held.weights, features, FLOW_ACCURACY)
+            uneven = features - group_means(features, groups)[groups]
+            potentials = LinearSystem(None, held, held.weights).solve(uneven, FLOW_ACCURACY)
             own = potentials.take(columns, axis=1)
             crosses = conductances * np.vecdot(own[graph.heads] - own[graph.tails], pair_duals)
             squares = (conductances * graph.lengths(potentials)) ** 2

@@ -48,12 +48,8 @@ class TaskRows(Design):
             totals = np.where(self.totals > 0, self.totals, 1.0)[:, None]
             self.means += self.transposed_times(weights[None]) * (self.scale / totals)
         self.centres = self.means / self.scale
-
-    @cached_property
-    def is_same(self) -> bool:
-        """Whether all tasks have the same rows and weights."""
-        data = self.data
-        return data.same_design and not np.ptp(self.weights.reshape(data.n_tasks, -1), 0).any()
+        # Whether all tasks have the same rows and weights.
+        self.is_same = data.same_design and not np.ptp(weights.reshape(data.n_tasks, -1), 0).any()
 
     def times(self, coef: Floats) -> Floats:
         scores, coef = np.empty((1, len(self.weights))), coef / self.scale
