@@ -13,6 +13,7 @@ Matrix = Any  # A dense array or a sparse array.
 Records = Any  # A structured array, whose fields kernels read as attributes.
 
 EPSILON = float(np.finfo(np.float64).eps)
+TINY = 1e-300  # Added to a divisor that may be zero, where the dividend is too.
 
 # In a kernel these fix a value's type. A literal or an unsigned index would compile callees twice.
 as_int = cast(Callable[[Any], int], np.int64)

@@ -41,7 +41,6 @@ class Solution:
     objective: float
     gap: float  # Bounds `objective` minus the optimum. NaN if the problem is not convex.
     n_iter: int
-    dual: Floats | None = None  # The dual point behind the gap, in the shape of the scores.
     stop: Stop = Stop.CONVERGED
     columns: tuple[int, ...] = ()  # Of `coef`: those that `stop` is about.
     detail: Any = None  # What its own kind of problem needs to resume from it, or to describe it.

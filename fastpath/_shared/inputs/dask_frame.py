@@ -107,10 +107,10 @@ def read_dask_frame(
     check_magnitude("y", rows[:, -1])
     bounds = np.searchsorted(cells, n_folds * np.arange(len(tasks) + 1))
     data = TaskData(rows[:, :-1].copy(), np.arange(len(rows)), rows[:, -1].copy(), weights, bounds)
-    has_fractions = any(census.has_fractions for census in censuses)
-    squares = sum(census.weight_squares for census in censuses) if has_fractions else None
-    n_rows = float(weights.sum() ** 2 / squares if squares else np.rint(weights.sum()))
-    return TaskInput(data, schema, table, n_rows, cells % n_folds, squares)
+    n_rows = np.rint(total := weights.sum())
+    if any(census.has_fractions for census in censuses):  # As in `count_rows`.
+        n_rows = total**2 / sum(census.weight_squares for census in censuses)
+    return TaskInput(data, schema, table, float(n_rows), cells % n_folds)
 
 
 def lazy_predictions(model: Any, schema: TaskSchema, X: Any, tasks: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_into_series
 from numpy.typing import NDArray
 
 from fastpath._shared.arrays import Ints
@@ -29,9 +30,9 @@ def read_values(values: Any) -> Labels:
             "A Dask series needs X to be a Dask frame, since its rows can come in any order. "
             "Compute the whole frame once, and take every argument from the result."
         )
-    series = nw.from_native(values, series_only=True, pass_through=True)
-    if not isinstance(series, nw.Series):
+    if not is_into_series(values):
         return np.asarray(values)
+    series = nw.from_native(values, series_only=True)
     is_zoned = isinstance(series.dtype, nw.Datetime) and series.dtype.time_zone is not None
     if is_zoned or series.dtype in (nw.Int128, nw.UInt128) or series.null_count():
         return objects(series.to_list())
@@ -45,8 +46,8 @@ def declared_levels(values: Any) -> list[Any]:
         return list(levels)  # type: ignore[arg-type]
     if hasattr(values, "dictionary_decode"):  # pyarrow.
         return values.dictionary.to_pylist()
-    series = nw.from_native(values, series_only=True, pass_through=True)
-    if not isinstance(series, nw.Series) or series.dtype != nw.Categorical:
+    series = nw.from_native(values, series_only=True) if is_into_series(values) else None
+    if series is None or series.dtype != nw.Categorical:
         return []
     if series.implementation.is_polars():  # Its levels have no order, and are shared by columns.
         return sorted(series.drop_nulls().unique())

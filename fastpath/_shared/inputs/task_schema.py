@@ -67,4 +67,3 @@ class TaskInput(NamedTuple):
     table: Table
     n_rows: float  # As `count_rows` gives it for the sample weights of the user's entries.
     entry_folds: Ints | None = None  # Assigned in advance, where `data` only stands in for those.
-    weight_squares: float | None = None  # Likewise their sum, unless every weight is whole.

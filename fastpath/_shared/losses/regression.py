@@ -25,7 +25,7 @@ class Squared(RowLoss):
     curvature_bound: ClassVar[float] = 1.0
 
     def null_scores(self) -> Floats:
-        return -self._residuals(self.shifted(np.zeros(1))) @ self.weights / self.weights.sum()
+        return (self.targets - self.shifted(np.zeros(1))) @ self.weights / self.weights.sum()
 
     def saturated_log_likelihood(self) -> float:
         return float(-self.weights.sum() * np.log(2 * np.pi) / 2)
