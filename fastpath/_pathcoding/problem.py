@@ -35,7 +35,7 @@ class Detail(NamedTuple):
     """What a `Solution` keeps for the next solve, and for describing it."""
 
     graph: PathPenalty  # With the directions that were used.
-    owner: object = None  # Stands for the problem to which the iterates belong.
+    owner: object = None  # Stands for the smooth parts to which the iterates belong.
     iterates: tuple[Iterate, ...] = ()  # For each separate loss.
     firsts: tuple[Solution, ...] = ()  # On the `first_directions`.
 
@@ -64,7 +64,6 @@ class PathProblem(Problem):
     # Made once for all folds and options, and once for all options on these rows.
     _graphs: dict[Any, tuple[PathPenalty, GraphPenalty]] = field(default_factory=dict)
     _shared: dict[Any, Any] = field(default_factory=dict)
-    _token: object = field(default_factory=object, init=False)
 
     @classmethod
     def pose(cls, X: Matrix, loss: Loss, dag: DAG, **options: Any) -> Self:
@@ -89,20 +88,21 @@ class PathProblem(Problem):
     def alpha_max(self) -> float:
         """Return the least alpha at which no path with a positive cost is selected."""
         if self.reorient:
-            return max(first.alpha_max() for first in self.first_directions)
+            return max(map(PathProblem.alpha_max, self.first_directions))
         if self.convex:
             return max(start.alpha for start in self._null_fits)
-        return max(search.alpha_max() for search in self._searches)
+        return max(map(LocalSearch.alpha_max, self._searches))
 
     def solve(self, alpha: float, start: Solution | None = None) -> Solution:
         if self.reorient:
             return alternate(self, alpha, start)
         if self.convex:
             return self.solve_together([self], alpha, [start])[0]
+        smooths = self._smooths
         # Phi uses only a start from outside, so that a fit depends on no grid.
         points = self._points(start if start and start.detail is None else None)
         found = list(map(LocalSearch.solve, self._searches, repeat(alpha), points or repeat(None)))
-        coef, intercept = self._data.to_user(self._smooths[0].features, [f.point for f in found])
+        coef, intercept = self._data.to_user(smooths[0].features, [f.point for f in found])
         return Solution(
             coef=coef,
             intercept=intercept,
@@ -123,10 +123,11 @@ class PathProblem(Problem):
             return list(map(cls.solve, problems, repeat(alpha), starts))
         fits: list[list[PsiFit]] = []
         for problem, start in zip(problems, starts, strict=True):
+            smooths = problem._smooths
             iterates = problem._iterates_of(start) or problem._null_fits
             accuracy = Accuracy(problem.tol, problem.max_iter, is_rough=problem.rows is not None)
             begin = partial(PsiFit, penalty=problem._penalties[1], alpha=alpha, accuracy=accuracy)
-            fits.append(list(map(begin, problem._smooths, iterates)))
+            fits.append(list(map(begin, smooths, iterates)))
         solve_in_step([fit for own in fits for fit in own])
         return list(map(cls._solution_of, problems, fits))
 
@@ -223,10 +224,10 @@ class PathProblem(Problem):
 
     @cached_property
     def _smooths(self) -> list[Smooth]:
-        columns = self.node_columns[self.graph._order]
+        data, (graph, penalty) = self._data, self._penalties
         # A screen's errors add up along a path of nodes, so it spares few passes if there are arcs.
-        n_passes = self.n_solves * self._penalties[1].has_arcs
-        return self._data.smooths(columns, self.l2, self.tol * self.convex, n_passes)
+        tol, n_passes = self.tol * self.convex, self.n_solves * penalty.has_arcs
+        return data.smooths(self.node_columns[graph._order], self.l2, tol, n_passes)
 
     @cached_property
     def _null_fits(self) -> list[Iterate]:
@@ -243,13 +244,17 @@ class PathProblem(Problem):
         begin = partial(LocalSearch, penalty=penalty, accuracy=accuracy)
         return list(map(begin, self._smooths, self._null_fits))
 
+    @property
+    def _owner(self) -> tuple[object, ...]:
+        return self._data.token, self.l2, self._smooths[0].distortion
+
     def _points(self, start: Solution | None) -> list[Point]:
         return self._data.from_user(self._smooths, start, self.positive) if start else []
 
     def _iterates_of(self, start: Solution | None) -> list[Iterate]:
         """Resume from a solution of this very problem, and make what can be made of any other."""
-        if start and start.detail and start.detail.owner is self._token:
-            return list(start.detail.iterates)
+        if (detail := start and start.detail) and detail[:2] == (self.graph, self._owner):
+            return list(detail.iterates)
         return list(map(Iterate.at, self._smooths, self._points(start), repeat(self._penalties[1])))
 
     def _solution_of(self, fits: list[PsiFit]) -> Solution:
@@ -265,5 +270,5 @@ class PathProblem(Problem):
             n_iter=max(1, *(fit.n_iter for fit in fits)),
             stop=next((stop for stop in stops if stop is not Stop.CONVERGED), Stop.CONVERGED),
             columns=tuple(sorted(set().union(*blamed))),
-            detail=Detail(self.graph, self._token, iterates),
+            detail=Detail(self.graph, self._owner, iterates),
         )

@@ -45,7 +45,7 @@ def minimize(problem: Subproblem, target: float, max_steps: int) -> tuple[Cover,
     """Sweep, with Anderson's extrapolation, until the error is below `target`."""
     model, costs = problem.model, problem.penalty.own_costs
     features, (curvatures,) = model.smooth.features, model.hessian.curvature.diagonal
-    (block,), overlaps = features.blocks, model.hessian.overlaps(features)
+    (block,), overlaps = features.blocks, model.hessian.overlaps(features.blocks)
     lasso = _Lasso(
         bounds=block.indptr.astype(np.int64),
         samples=block.indices.astype(np.uint32),

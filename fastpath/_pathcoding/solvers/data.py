@@ -1,6 +1,6 @@
 """X and the loss as the solvers read them. No graph or penalty is involved, so fits share them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -36,6 +36,7 @@ class FitData:
     levels: Floats  # What was taken from each target.
     null_b: Floats
     distortion: float = 0.0
+    token: object = field(default_factory=object)  # Stands for it in a solution, which holds no X.
 
     @classmethod
     def build(
@@ -84,7 +85,8 @@ class FitData:
         design, known = self.design, np.flatnonzero(self.known)
         coef = np.zeros((len(self.known), len(design.norms)))
         for rows, point in zip(known.reshape(len(points), -1), points, strict=True):
-            coef[rows[features.outputs], features.columns] = point.w
+            used = np.flatnonzero(point.w != 0)
+            coef[rows[features.outputs[used]], features.columns[used]] = point.w[used]
         free = np.concatenate([point.b for point in points]).dot(self.span.mixing)
         n_constants = free.shape[1] - len(self.covariates)
         coef[known[:, None], self.covariates] = free[:, n_constants:]

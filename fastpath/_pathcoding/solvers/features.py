@@ -21,6 +21,7 @@ class Features:
         self.design, self.outputs, self.columns = design, outputs, columns
         self.n_outputs, self._factors = n_outputs, design.factors[columns]
         self.norms: Floats = design.norms[columns]
+        self._places = outputs * len(design.norms) + columns
         n_entries = len(columns) * len(design.weights)
         self.is_sparse = n_entries > MAX_DENSIFIED and sparse.issparse(design.store.features)
 
@@ -50,7 +51,7 @@ class Features:
 
     def of_coef(self, coef: Floats) -> Floats:
         """Pick the nodes from a row for each output and a column for each of X's."""
-        return coef[..., self.outputs, self.columns]
+        return coef.reshape(*coef.shape[:-2], -1).take(self._places, axis=-1)
 
     @cached_property
     def blocks(self) -> list[Matrix]:

@@ -4,10 +4,13 @@ That is the Schur complement `X'CX - X'CB (B'CB)^+ B'CX`, where C is the loss's 
 basis of the intercept and the covariates.
 """
 
+from itertools import zip_longest
+from operator import matmul
+
 import numpy as np
 
 from fastpath._pathcoding.solvers.features import Features
-from fastpath._shared.arrays import Floats
+from fastpath._shared.arrays import Floats, Matrix
 from fastpath._shared.checks import check_memory
 from fastpath._shared.design.columns import as_array
 from fastpath._shared.losses.curvature import DENSE_SLICE, Curvature, DiagonalCurvature
@@ -67,7 +70,7 @@ class Hessian:
         places = np.full(len(design.norms), -1)
         places[self._columns] = np.arange(len(self._columns))
         if 2 * len(new := np.flatnonzero(places[columns] < 0)) >= len(columns):
-            matrix, overlaps = self.curvature.gram(features.blocks), self.overlaps(features)
+            matrix, overlaps = self.curvature.gram(features.blocks), self.overlaps(features.blocks)
             matrix -= overlaps.dot(overlaps.T)
         else:
             matrix = self._matrix.take(places[columns], axis=0).take(places[columns], axis=1)
@@ -96,25 +99,22 @@ class Hessian:
             root -= root.dot(units.T).dot(units)
         return root
 
-    def overlaps(self, features: Features) -> Floats:
-        """Return V such that the basis explains `V @ V.T` of the matrix."""
-        shape = len(self.axes), features.n_outputs, len(self.basis)
-        overlaps = np.empty((len(features.norms), len(self.axes)))
-        for i, axis in enumerate(self.axes.reshape(shape)):
-            overlaps[:, i] = features.transposed_times(self.curvature.times(axis.dot(self.basis)))
+    def overlaps(self, blocks: list[Matrix]) -> Floats:
+        """Return V such that the basis explains `V @ V.T` of the matrix on these features."""
+        overlaps = np.empty((sum(block.shape[0] for block in blocks), len(self.axes)))
+        for i, axis in enumerate(self.axes):
+            bends = self.curvature.times(axis.reshape(len(blocks), -1).dot(self.basis))
+            overlaps[:, i] = np.concatenate(list(map(matmul, blocks, bends)))
         return overlaps
 
-    def uncoupled(self) -> "Hessian":
-        """Return the Hessian under the curvature's own diagonal."""
-        if self.curvature.is_diagonal:
-            return self
-        return Hessian(self.basis, DiagonalCurvature(self.curvature.diagonal))
-
     def diagonal(self, features: Features) -> Floats:
-        """Return the diagonal of `uncoupled`."""
-        squares = features.squares(self.curvature.diagonal)
-        overlaps = self.uncoupled().overlaps(features)
-        return np.maximum(squares - np.vecdot(overlaps, overlaps), LEAST_DIAGONAL * squares)
+        """Return the diagonal under the curvature's own diagonal, which uncouples the outputs."""
+        curvatures = self.curvature.diagonal
+        squares = left = features.squares(curvatures)
+        axes = [_curved_axes(self.basis, DiagonalCurvature(own[None])) for own in curvatures]
+        for rows in zip_longest(*axes, fillvalue=np.zeros(len(self.basis))):
+            left = left - features.transposed_times(curvatures * np.dot(rows, self.basis)) ** 2
+        return np.maximum(left, LEAST_DIAGONAL * squares)
 
 
 def _curved_axes(basis: Floats, curvature: Curvature) -> Floats:

@@ -11,12 +11,13 @@ import numpy as np
 from fastpath._pathcoding.solvers import active_set
 from fastpath._pathcoding.solvers.atoms import Cover
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
-from fastpath._pathcoding.solvers.hessian import BYTES_PER_ENTRY, may_form
+from fastpath._pathcoding.solvers.hessian import BYTES_PER_ENTRY, Hessian, may_form
 from fastpath._pathcoding.solvers.iterate import Iterate, Subproblem
 from fastpath._pathcoding.solvers.smooth import ROUNDING, Expansion, Smooth
 from fastpath._shared.arrays import Bools, Floats
 from fastpath._shared.checks import check_memory
 from fastpath._shared.design.conditioning import triangle_of
+from fastpath._shared.losses.curvature import DiagonalCurvature
 
 _NOISE = 4 * ROUNDING  # An atom enters only if it gains clearly more than rounding.
 # Coupled scores can move together at no cost, as all classes' do. This keeps rounding from it.
@@ -80,7 +81,8 @@ def polish(
     hessian, dual, fixed = model.hessian, model.dual, now.point.w[nodes] - cover.w
     root = _narrowed(hessian.root(features))
     if not hessian.curvature.is_diagonal:
-        root = np.hstack([root, _DAMPING * _narrowed(hessian.uncoupled().root(features))])
+        uncoupled = Hessian(hessian.basis, DiagonalCurvature(hessian.curvature.diagonal))
+        root = np.hstack([root, _DAMPING * _narrowed(uncoupled.root(features))])
     if smooth.l2:
         root = np.hstack([root, np.sqrt(smooth.l2) * np.eye(len(nodes))])
     quadratic = active_set.quadratic_of(problem, root, is_root=True)

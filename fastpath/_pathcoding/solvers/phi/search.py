@@ -42,10 +42,11 @@ class _PsiStep:
     def __init__(self, fitter: Fitter, psi: Iterate) -> None:
         self.psi, self._fitter, self._support = psi, fitter, np.flatnonzero(psi.point.w)
         self.phi = fitter.phi(self._support)
+        self._fit: Fit | None = None
 
-    @cached_property
     def refitted(self) -> Fit:
-        return self._fitter.fit(self.psi.point, self._support)
+        self._fit = self._fit or self._fitter.fit(self.psi.point, self._support)
+        return self._fit
 
 
 class LocalSearch:
@@ -97,7 +98,8 @@ class LocalSearch:
             psi = PsiFit(self._smooth, above[-1].psi, self._penalty, alpha, self._accuracy)
             solve_in_step([psi])
             path.append(_PsiStep(fitter, psi.now))
-        fit = best_fit([fit, *(step.refitted for step in path if step.phi <= budget)], alpha)
+        steps = [step for step in path if step.phi <= budget]
+        fit = best_fit([fit, *map(_PsiStep.refitted, steps)], alpha)
         # Objectives are linear in alpha, so what no move beats at two rungs, none beats between.
         is_settled = n_above < len(self._ladder) and all(rung.fit.matches(fit) for rung in around)
         fit = around[-1].fit if is_settled else fitter.descend(fit, alpha)
@@ -138,8 +140,8 @@ class LocalSearch:
             point = self._psi_until(REACH * budget)[-1].psi.point
             kept = self._penalty.select(0.5 * self._curvatures * (UNSHRINK * point.w) ** 2, alpha)
             pruned = fitter.descend(fitter.fit(point, kept), alpha, perturbs=False)
-            refitted = [step.refitted for step in self._psi_until(budget) if step.phi <= budget]
-            start = best_fit([pruned, *refitted], alpha)
+            steps = [step for step in self._psi_until(budget) if step.phi <= budget]
+            start = best_fit([pruned, *map(_PsiStep.refitted, steps)], alpha)
             if start.objective(alpha) < CLOSE * fit.objective(alpha) and not start.matches(fit):
                 fit = best_fit([fit, fitter.descend(start, alpha)], alpha)
         self._ladder.append(_Rung(alpha, fit, [*above.known, fit]))
