@@ -213,7 +213,8 @@ class PathProblem(Problem):
     @cached_property
     def _penalties(self) -> tuple[PathPenalty, GraphPenalty]:
         """As the user sees it, and with a copy of the graph for each output of a loss."""
-        n_copies = self._data.loss.separate()[0].n_outputs
+        loss = self.loss.learnable_from(np.arange(len(self.loss.weights)))
+        n_copies = loss.separate()[0].n_outputs
         if (key := (self.gamma, self.convex, n_copies)) not in self._graphs:
             graph = PathPenalty(self.dag, self.gamma, self.convex, **self.costs)
             self._graphs[key] = (

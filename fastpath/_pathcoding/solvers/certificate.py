@@ -15,54 +15,20 @@ import numpy as np
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
 from fastpath._pathcoding.solvers.iterate import Iterate
 from fastpath._pathcoding.solvers.smooth import ROUNDING, Smooth
-from fastpath._shared.arrays import Bools, Floats, Ints
-from fastpath._shared.design.columns import as_array
-from fastpath._shared.design.span import Span
+from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.diagnosis import Gap
 
 _ORTHOGONAL = 1000.0  # In roundings: what a solve for b leaves of a product with the basis.
-# In roundings: how much of a loose node's gain may be put down to rounding. Sums of sorted terms
-# round worse than others, and the gap is charged for whatever is forgiven.
-_ALLOWANCES = (1.0, 8.0, 64.0)
 
 
-def certify(
+def duality_gap(
     smooth: Smooth,
     penalty: GraphPenalty,
     alpha: float,
     iterate: Iterate,
-    loose: Bools | None = None,
+    margins: Floats | float = 1.0,
 ) -> Gap:
-    """Bound the error of `iterate`. Rounding errors are forgiven on the `loose` nodes.
-
-    Those cost nothing, or less than the error of their gradient, so no float is feasible for them.
-    Unless some are `unresolved`, an exactly feasible point lies within rounding of the dual point.
-    """
-    if loose is None:
-        return _bound(smooth, penalty, alpha, iterate, 1.0)
-    gaps = []
-    for allowance in _ALLOWANCES:
-        gaps.append(_bound(smooth, penalty, alpha, iterate, np.where(loose, -allowance, 1.0)))
-    return min(gaps, key=lambda gap: gap.width)
-
-
-def unresolved(smooth: Smooth, dual: Floats, loose: Bools) -> Ints:
-    """Return the `loose` columns with a combination that is real, but lost in rounding."""
-    chosen, blamed = smooth.features.on(np.flatnonzero(loose)), []
-    design, span = chosen.design, smooth.span
-    for output, (block, residual) in enumerate(zip(chosen.blocks, dual, strict=True)):
-        columns = chosen.columns[chosen.outputs == output]
-        given = Span.of_basis(span.basis, span.weights)
-        whole = given.extended(as_array(block), design.norms[columns], design.raw_norms(columns))
-        rows = whole.unresolved(residual) - len(span.basis)
-        blamed.append(columns[rows[rows >= 0]])
-    return np.unique(np.concatenate(blamed))
-
-
-def _bound(
-    smooth: Smooth, penalty: GraphPenalty, alpha: float, iterate: Iterate, margins: Floats | float
-) -> Gap:
-    """Each gain is raised by so many `margins` of its rounding error."""
+    """Bound the error of `iterate`. Each gain is raised by so many `margins` of its rounding."""
     (w, b, z), dual, gradient, l2 = iterate.point, iterate.dual, iterate.gradient, smooth.l2
     no_bound = Gap(iterate.objective(alpha), np.inf, 0.0, smooth.resolution)
     error = ROUNDING * smooth.size(dual)  # Of a product of `dual` with a column of unit norm.

@@ -22,6 +22,8 @@ class Features:
         self.n_outputs, self._factors = n_outputs, design.factors[columns]
         self.norms: Floats = design.norms[columns]
         self._places = outputs * len(design.norms) + columns
+        # That of the Hessian, or of its root if that is narrower.
+        self.width = min(len(columns), len(design.weights)) if n_outputs == 1 else len(columns)
         n_entries = len(columns) * len(design.weights)
         self.is_sparse = n_entries > MAX_DENSIFIED and sparse.issparse(design.store.features)
 

@@ -1,4 +1,4 @@
-"""The state of a psi fit, the subproblem that a step solves, and the line search that follows."""
+"""The state of a psi fit, and the subproblem that a step solves."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,10 +10,16 @@ from fastpath._pathcoding.solvers.atoms import Cover
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
 from fastpath._pathcoding.solvers.hessian import Hessian
 from fastpath._pathcoding.solvers.screen import Screen
-from fastpath._pathcoding.solvers.smooth import ROUNDING, Expansion, Point, Smooth
+from fastpath._pathcoding.solvers.smooth import (
+    ROUNDING,
+    VALUE_ROUNDING,
+    Expansion,
+    Point,
+    Smooth,
+    Step,
+)
 from fastpath._shared.arrays import Floats
 
-VALUE_ROUNDING = 1e-13  # Of a sum of many losses.
 _DAMPING_FALL = 0.1  # After a full step.
 _LEAST_DAMPING = 1e-6  # With less, a model is so flat that its minimiser is lost in rounding.
 
@@ -81,28 +87,16 @@ class Iterate:
         """Take a cover that is the same but for the numbers of its nodes."""
         self.point, self.cover = Point(cover.w, *self.point[1:]), cover
 
-    def move_toward(self, new: Cover, problem: Subproblem) -> None:
-        """Go as far toward the subproblem's solution as Armijo's line search allows.
-
-        The dual point is the model's gradient there, which meets the optimality conditions. It
-        leaves a gap that is of fourth order in the step, so one step is often enough.
-        """
-        model, old, smooth = problem.model, self.cover, problem.model.smooth
-        end, self.dual = model.at(new.w)
-        # The logarithm of a probability near one has an absolute error.
-        slack = ROUNDING * (not smooth.loss.is_half_square) + model.blur * model.residual_size
-        slack += VALUE_ROUNDING * problem.objective
-        rise = problem.alpha * (new.psi - old.psi)
-        share, point, value = model.line_search(end, self.value, rise, slack)
+    def move(self, problem: Subproblem, new: Cover, dual: Floats, step: Step) -> None:
+        """Take a step toward the subproblem's solution and its dual point."""
+        model, old, (share, point, self.value) = problem.model, self.cover, step
         if share < 1:
-            point = smooth.point(point.w, point.b)
+            point = model.smooth.point(point.w, point.b)
             atoms = old.atoms and new.atoms and old.atoms.toward(new.atoms, share)
             new = Cover(point.w, old.psi + share * (new.psi - old.psi), atoms)
-        self.point, self.value, self.cover = point, value, new
-        self.hessian, self.is_fresh = model.hessian, share == 1 and not model.is_damped
         if model.is_damped:
             factor = _DAMPING_FALL if share == 1 else 1 / (share or ROUNDING)
             self.damping = max(factor * self.damping, _LEAST_DAMPING)
-            self.dual *= (
-                1 - problem.tol / 2
-            )  # Damping takes it just outside the conjugate's domain.
+            dual *= 1 - problem.tol / 2  # Damping takes it just outside the conjugate's domain.
+        self.point, self.cover, self.dual = point, new, dual
+        self.hessian, self.is_fresh = model.hessian, share == 1 and not model.is_damped

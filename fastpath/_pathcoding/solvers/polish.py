@@ -6,17 +6,23 @@ coefficient changes the gain by more than that. Nodes that cost nothing need thi
 in very large units.
 """
 
+from functools import partial
+
 import numpy as np
 
 from fastpath._pathcoding.solvers import active_set
 from fastpath._pathcoding.solvers.atoms import Cover
+from fastpath._pathcoding.solvers.certificate import duality_gap
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
 from fastpath._pathcoding.solvers.hessian import BYTES_PER_ENTRY, Hessian, may_form
 from fastpath._pathcoding.solvers.iterate import Iterate, Subproblem
 from fastpath._pathcoding.solvers.smooth import ROUNDING, Expansion, Smooth
-from fastpath._shared.arrays import Bools, Floats
+from fastpath._shared.arrays import Bools, Floats, Ints
 from fastpath._shared.checks import check_memory
+from fastpath._shared.design.columns import as_array
 from fastpath._shared.design.conditioning import triangle_of
+from fastpath._shared.design.span import Span
+from fastpath._shared.diagnosis import Gap
 from fastpath._shared.losses.curvature import DiagonalCurvature
 
 _NOISE = 4 * ROUNDING  # An atom enters only if it gains clearly more than rounding.
@@ -25,6 +31,9 @@ _DAMPING = 1e-7
 _SLICE = 1 << 21  # Entries of a root that are decomposed between two chances for Ctrl-C.
 _MATTERS = 0.05  # The share of a model's tolerance from which rounding errors matter.
 _LEAST_LOOSE = 1e-10  # Of a price. However small the tolerance is, no less is forgiven.
+# In roundings: how much of a loose node's gain may be put down to rounding. Sums of sorted terms
+# round worse than others, and the gap is charged for whatever is forgiven.
+_ALLOWANCES = (1.0, 8.0, 64.0)
 _FEW_NODES = 500  # A working set of so few is polished whole.
 _MANY_NODES = 2000  # To polish more would take minutes, so only free nodes may be more.
 
@@ -55,14 +64,32 @@ def _delicate_nodes(
     return _unheld(smooth, penalty, alpha)
 
 
-def loose_nodes(
+def polished_gap(
     smooth: Smooth, penalty: GraphPenalty, alpha: float, iterate: Iterate, tol: float
-) -> Bools:
-    """Mark the nodes on which even the rounding of the gain's own sum matters."""
+) -> tuple[Gap, Ints]:
+    """Return the gap with rounding forgiven on *loose* nodes, and any columns that forbid that.
+
+    Those cost nothing, or less than the error of their gain, so no float is feasible for them.
+    An exactly feasible point lies within rounding of the dual point, unless they have a combination
+    that is real, but lost in rounding.
+    """
     error = ROUNDING * smooth.size(iterate.dual) * smooth.features.norms
     prices = _prices(smooth, penalty, alpha, iterate.value / tol)
     loose = error >= max(_MATTERS * tol, _LEAST_LOOSE) * prices
-    return loose if _is_within(smooth, loose, _MANY_NODES) else _unheld(smooth, penalty, alpha)
+    loose = loose if _is_within(smooth, loose, _MANY_NODES) else _unheld(smooth, penalty, alpha)
+    margins = (np.where(loose, -allowance, 1.0) for allowance in _ALLOWANCES)
+    gap = min(
+        map(partial(duality_gap, smooth, penalty, alpha, iterate), margins),
+        key=lambda gap: gap.width,
+    )
+    chosen, blamed = smooth.features.on(np.flatnonzero(loose)), []
+    design, given = chosen.design, Span.of_basis(smooth.span.basis, smooth.span.weights)
+    for output, (block, residual) in enumerate(zip(chosen.blocks, iterate.dual, strict=True)):
+        columns = chosen.columns[chosen.outputs == output]
+        whole = given.extended(as_array(block), design.norms[columns], design.raw_norms(columns))
+        rows = whole.unresolved(residual) - len(given.basis)
+        blamed += columns[rows[rows >= 0]].tolist()
+    return gap._replace(excess=np.inf) if blamed else gap, np.unique(blamed).astype(np.int64)
 
 
 def polish(
@@ -98,8 +125,14 @@ def polish(
         dual = hessian.reduced(dual + hessian.curvature.times(features.times(change)))[0]
     found = cover.among(nodes, size).atoms
     assert found
-    now.move_toward(Cover.of(atoms.only(~moving).joined(found), size), problem)
-    now.dual = dual * (1 - tol / 2 * model.is_damped)
+    new = Cover.of(atoms.only(~moving).joined(found), size)
+    rise = alpha * (new.psi - now.cover.psi)
+    now.move(
+        problem,
+        new,
+        dual,
+        model.line_search(model.at(new.w)[0], now.value, problem.objective, rise),
+    )
     return True
 
 

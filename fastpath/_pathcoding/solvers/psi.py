@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fastpath._pathcoding.solvers import active_set, polish
-from fastpath._pathcoding.solvers.certificate import certify, unresolved
+from fastpath._pathcoding.solvers.certificate import duality_gap
 from fastpath._pathcoding.solvers.descent import Descent
+from fastpath._pathcoding.solvers.features import Features
 from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
 from fastpath._pathcoding.solvers.hessian import may_form
-from fastpath._pathcoding.solvers.iterate import VALUE_ROUNDING, Iterate, Subproblem
-from fastpath._pathcoding.solvers.smooth import Expansion, Smooth
+from fastpath._pathcoding.solvers.iterate import Iterate, Subproblem
+from fastpath._pathcoding.solvers.smooth import VALUE_ROUNDING, Expansion, Smooth
 from fastpath._pathcoding.solvers.working_set import working_set
 from fastpath._shared.arrays import Floats
 from fastpath._shared.design.columns import transposed_times_together
@@ -23,6 +24,7 @@ STAGE_RATIO, MAX_STAGES, STAGE_TOL = 0.6, 25, 0.03
 UNSOLVED = 0.99  # Below this share of its own alpha, a start is not worth certifying.
 SHARE = 0.4  # Of `tol`: for the error in solving a quadratic model, and again for the model's own.
 MANY_ATOMS = 350  # Where more could be in use, descent usually needs less work than pivots.
+MAX_DESCENT_STEPS = 1000  # For one model, if pivots cannot take over.
 FORCING = 0.15  # Descent cuts the error to this share: further only if the model is the last.
 SLOW = 0.5  # A step or a round that leaves more of the gap has met rounding, or new paths.
 STALE = 0.04  # A step that leaves more of it was taken with an outdated Hessian.
@@ -78,7 +80,7 @@ class PsiFit:
         self.gap = Gap(start.objective(alpha), np.inf, 0.0, smooth.resolution)
         self.unresolved = np.arange(0)  # The columns, if any, that prevent a bound.
         if alpha >= UNSOLVED * start.alpha:
-            self.gap = certify(smooth, penalty, alpha, start)
+            self.gap = duality_gap(smooth, penalty, alpha, start)
         elif 0 < alpha < STAGE_RATIO * start.alpha:
             count = int(np.log(alpha / start.alpha) / np.log(STAGE_RATIO))
             count = min(count, MAX_STAGES, accuracy.max_iter // 2)
@@ -107,68 +109,79 @@ class PsiFit:
 
     def improve(self) -> None:
         """Take Newton steps on a working set: only one, unless it has every path that gains."""
-        now, loss = self.now, self.smooth.loss
-        alpha, tol = (
-            (self._stages.pop(), STAGE_TOL) if self._stages else (self.alpha, self._model_tol)
-        )
+        now, loss, alpha, tol = self.now, self.smooth.loss, self.alpha, self._model_tol
+        if self._stages:
+            alpha, tol = self._stages.pop(), STAGE_TOL
         nodes, is_complete = working_set(self.penalty, alpha, now.cover, now.gradient)
         is_complete &= alpha == self.alpha
         smooth, penalty = self.smooth.on(nodes), self.penalty.on(nodes)
-        features, is_last_model = smooth.features, is_complete and loss.is_quadratic
-        enough = tol if self.accuracy.is_rough else max(tol**2, VALUE_ROUNDING)
+        features, descent, errors = smooth.features, None, [np.inf]
+        keeps = now.hessian.is_worth_keeping(features)
         now.renumber(now.cover.on(nodes))
-        # Pivots read the Hessian, or a root of it if that is narrower.
-        width = min(len(nodes), len(loss.weights)) if loss.n_outputs == 1 else len(nodes)
-        keeps, error, descent = now.hessian.is_worth_keeping(features), np.inf, None
         while True:
             is_kept = keeps and now.is_fresh
             model = Expansion(smooth, now.point, now.damping, now.hessian if is_kept else None)
             problem = Subproblem(model, penalty, alpha, now.objective(alpha), tol)
-            n_atoms = min(int(np.count_nonzero(now.cover.w)), width)
-            is_pivoted = (n_atoms <= MANY_ATOMS or now.needs_pivots) and may_form(
-                len(nodes) * width + n_atoms * (width + n_atoms)
-            )
-            if is_pivoted:
-                is_root = width < len(nodes)
-                rows = (model.hessian.root if is_root else model.hessian.matrix)(features)
+            if n_steps := self._n_descent_steps(features):
+                matrix = model.hessian.matrix(features) if keeps else None
+                left = problem.error(now.cover.w, model.gradient, now.cover.psi)
+                target = FORCING * left
+                if is_complete and loss.is_quadratic:
+                    target = min(target, tol * problem.objective)
+                descent = descent or Descent(problem, matrix)
+                new, left = descent.minimize(problem, matrix, target, n_steps)
+                is_solved, now.needs_pivots = left <= tol * problem.objective, left > target
+            else:
+                is_root = features.width < len(nodes)
+                rows = model.hessian.root(features) if is_root else model.hessian.matrix(features)
                 quadratic = active_set.quadratic_of(problem, rows, is_root)
                 start = penalty.with_atoms(now.cover)
                 new, _, is_solved = active_set.minimize(problem, quadratic, start, model.gradient)
-            else:
-                matrix = model.hessian.matrix(features) if keeps else None
-                left = problem.error(now.cover.w, model.gradient, now.cover.psi)
-                target = min(FORCING * left, tol * problem.objective if is_last_model else np.inf)
-                descent = descent or Descent(problem, matrix)
-                new, left = descent.minimize(problem, matrix, target, max(n_atoms, MANY_ATOMS))
-                is_solved, now.needs_pivots = left <= tol * problem.objective, left > target
-            now.move_toward(new, problem)
+            (end, dual), rise = model.at(new.w), alpha * (new.psi - now.cover.psi)
+            now.move(problem, new, dual, model.line_search(end, now.value, problem.objective, rise))
             self.n_iter += 1
             if not is_complete or loss.is_quadratic or self.n_iter >= self.accuracy.max_iter:
                 break
-            before, error = error, loss.fenchel_gap(now.point.z, now.dual)
-            if is_solved and error <= enough * problem.objective:
-                break
-            now.is_fresh &= error < STALE * before
-            # Far from the optimum, the dual point may be outside the conjugate's domain.
-            is_falling = error == np.inf and now.objective(alpha) < (1 - enough) * problem.objective
-            if not (error < SLOW * before or is_falling or is_kept):
+            errors.append(loss.fenchel_gap(now.point.z, now.dual))
+            if self._ends_round(problem, *errors[-2:], is_solved, is_kept):
                 break
         self._is_polished = polish.polish(smooth, penalty, alpha, now, tol, self._is_slow)
         now.renumber(now.cover.among(nodes, len(self.penalty.free)))
         now.alpha = alpha
 
+    def _n_descent_steps(self, features: Features) -> int:
+        """Return how many steps descent may take on the next model. With none, pivots solve it."""
+        n_atoms = min(int(np.count_nonzero(self.now.cover.w)), width := features.width)
+        if not may_form(len(features.columns) * width + n_atoms * (width + n_atoms)):
+            return MAX_DESCENT_STEPS if len(features.columns) else 0
+        if n_atoms <= MANY_ATOMS or self.now.needs_pivots:
+            return 0
+        return n_atoms**2 // MANY_ATOMS  # Work grows by that much faster for pivots.
+
+    def _ends_round(
+        self, problem: Subproblem, before: float, error: float, is_solved: bool, was_kept: bool
+    ) -> bool:
+        """Whether a step has left the model's own `error` small enough, or no longer falling."""
+        share = problem.tol if self.accuracy.is_rough else max(problem.tol**2, VALUE_ROUNDING)
+        enough = share * problem.objective
+        if is_solved and error <= enough:
+            return True
+        self.now.is_fresh &= error < STALE * before
+        # Far from the optimum, the dual point may be outside the conjugate's domain.
+        is_falling = error == np.inf and problem.objective - self.now.objective(self.alpha) > enough
+        return not (error < SLOW * before or is_falling or was_kept)
+
     def certify(self, products: Floats) -> None:
         """Bound the error on the whole graph, given the dual point's products with the features."""
-        smooth, penalty, alpha, now, loose = self.smooth, self.penalty, self.alpha, self.now, None
+        smooth, penalty, alpha, now = self.smooth, self.penalty, self.alpha, self.now
         now.gradient = products + smooth.l2 * now.point.w if smooth.l2 else products
         if now.alpha != alpha:
             self.gap = self.gap._replace(objective=now.objective(alpha))
             return
         if self._is_polished:
-            loose = polish.loose_nodes(smooth, penalty, alpha, now, self._model_tol)
-        gap = certify(smooth, penalty, alpha, now, loose)
-        self.unresolved = np.arange(0) if loose is None else unresolved(smooth, now.dual, loose)
-        gap = gap._replace(excess=np.inf) if self.unresolved.size else gap
+            gap, self.unresolved = polish.polished_gap(smooth, penalty, alpha, now, self._model_tol)
+        else:
+            gap, self.unresolved = duality_gap(smooth, penalty, alpha, now), self.unresolved[:0]
         if is_narrower := gap.width < SLOW * self._narrowest:
             self._narrowest = gap.width
         is_lower = gap.objective < self.gap.objective * (1 - PROGRESS)

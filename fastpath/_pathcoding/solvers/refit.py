@@ -71,7 +71,7 @@ def refit(smooth: Smooth, start: Point, nodes: Ints, positive: bool, offset: flo
             -model.slope_to(end),
             _PRECISION * (value + offset) + part.resolution,
         )
-        share, point, value = model.line_search(end, value, 0.0, negligible)
+        share, point, value = model.line_search(end, value, value + offset)
         if decrement <= negligible or not share or (is_exact and part.loss.is_quadratic):
             break
     w = np.zeros_like(start.w)

@@ -15,6 +15,7 @@ from fastpath._shared.losses.curvature import Curvature, DiagonalCurvature
 from fastpath._shared.newton import MAX_HALVINGS, SUFFICIENT_DECREASE
 
 ROUNDING = 2 * EPSILON  # The error of an inner product, as a share of its vectors' norms.
+VALUE_ROUNDING = 1e-13  # Of a sum of many losses.
 
 
 class Point(NamedTuple):
@@ -27,6 +28,14 @@ class Point(NamedTuple):
     def toward(self, end: "Point", share: float) -> "Point":
         """Return the point that is this share of the way to `end`."""
         return Point(*(a + share * (b - a) for a, b in zip(self, end, strict=True)))
+
+
+class Step(NamedTuple):
+    """Where a line search ended."""
+
+    share: float  # Of the way.
+    point: Point
+    value: float  # Of the smooth part.
 
 
 class Smooth(NamedTuple):
@@ -126,7 +135,11 @@ class Expansion:
         return self.hessian.diagonal(self.smooth.features) + self.smooth.l2
 
     def at(self, w: Floats) -> tuple[Point, Floats]:
-        """Return w with the b that the model finds best, and its gradient in the scores there."""
+        """Return w with the b that the model finds best, and its gradient in the scores there.
+
+        At a subproblem's solution that gradient meets the optimality conditions. As the dual point,
+        it leaves a gap that is of fourth order in the step, so one step is often enough.
+        """
         b, hessian = self.point.b, self.hessian
         z = self.smooth.features.times(w) + b.dot(hessian.basis)
         dual, step = hessian.reduced(self.residual + hessian.curvature.times(z - self.point.z))
@@ -137,19 +150,22 @@ class Expansion:
         (w, _, z), l2 = self.point, self.smooth.l2
         return float(np.vdot(self.residual, end.z - z) + (l2 and l2 * w.dot(end.w - w)))
 
-    def line_search(
-        self, end: Point, value: float, rise: float, slack: float
-    ) -> tuple[float, Point, float]:
-        """Return the share of the way to `end` that Armijo's rule allows, its point and its value.
+    def line_search(self, end: Point, value: float, objective: float, rise: float = 0.0) -> Step:
+        """Go as far toward `end` as Armijo's rule allows, given the smooth part's `value` here.
 
-        `value` is the smooth part here, `rise` is that of the penalty on the whole way, and
-        `slack` is their rounding error.
+        The penalty adds `rise` on the whole way. Near the optimum, a step still narrows the gap
+        when its effect on the `objective` is lost in rounding, so that much is forgiven.
         """
-        promised = SUFFICIENT_DECREASE * max(-self.slope_to(end) - rise, 0.0)
+        loss, promised = (
+            self.smooth.loss,
+            SUFFICIENT_DECREASE * max(-self.slope_to(end) - rise, 0.0),
+        )
+        slack = VALUE_ROUNDING * objective + self.blur * self.residual_size
+        slack += ROUNDING * (not loss.is_half_square)  # The logarithm of a probability near one.
         for halvings in range(MAX_HALVINGS):
             share = 0.5**halvings
             point = self.point.toward(end, share) if halvings else end
-            found = self.smooth.loss.value(point.z) + self.smooth.ridge(point.w)
+            found = loss.value(point.z) + self.smooth.ridge(point.w)
             if found + share * (rise + promised) <= value + slack:
-                return share, point, found
-        return 0.0, self.point, value
+                return Step(share, point, found)
+        return Step(0.0, self.point, value)

@@ -7,7 +7,7 @@ from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
 from fastpath._shared.arrays import Floats, Ints
 
 MIN_NEWCOMERS = 100  # Fewer would save less than another pass over X costs.
-GROWTH = 0.5  # Newcomers, as a share of the nodes in use.
+GROWTH = 0.7  # Newcomers, as a share of the nodes in use.
 NEAR = 0.1  # A path may join if it lacks this share of a typical node's cost to make a profit.
 
 
