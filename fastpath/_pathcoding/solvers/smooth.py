@@ -12,7 +12,7 @@ from fastpath._shared.arrays import EPSILON, Floats, Ints
 from fastpath._shared.design.span import Span
 from fastpath._shared.losses import Loss
 from fastpath._shared.losses.curvature import Curvature, DiagonalCurvature
-from fastpath._shared.newton import MAX_HALVINGS, SUFFICIENT_DECREASE
+from fastpath._shared.newton import armijo_steps
 
 ROUNDING = 2 * EPSILON  # The error of an inner product, as a share of its vectors' norms.
 VALUE_ROUNDING = 1e-13  # Of a sum of many losses.
@@ -153,19 +153,15 @@ class Expansion:
     def line_search(self, end: Point, value: float, objective: float, rise: float = 0.0) -> Step:
         """Go as far toward `end` as Armijo's rule allows, given the smooth part's `value` here.
 
-        The penalty adds `rise` on the whole way. Near the optimum, a step still narrows the gap
-        when its effect on the `objective` is lost in rounding, so that much is forgiven.
+        The penalty adds `rise` on the whole way, and `objective` sets the size of rounding errors.
         """
-        loss, promised = (
-            self.smooth.loss,
-            SUFFICIENT_DECREASE * max(-self.slope_to(end) - rise, 0.0),
-        )
+        loss, decrement = self.smooth.loss, -self.slope_to(end) - rise
         slack = VALUE_ROUNDING * objective + self.blur * self.residual_size
         slack += ROUNDING * (not loss.is_half_square)  # The logarithm of a probability near one.
-        for halvings in range(MAX_HALVINGS):
-            share = 0.5**halvings
-            point = self.point.toward(end, share) if halvings else end
-            found = loss.value(point.z) + self.smooth.ridge(point.w)
-            if found + share * (rise + promised) <= value + slack:
+        for share, ceiling in armijo_steps(value, decrement, slack):
+            point = end if share == 1 else self.point.toward(end, share)
+            if (
+                found := loss.value(point.z) + self.smooth.ridge(point.w)
+            ) + share * rise <= ceiling:
                 return Step(share, point, found)
         return Step(0.0, self.point, value)

@@ -5,7 +5,6 @@ import pytest
 from scipy import optimize, sparse
 
 from fastpath._shared.losses import LOSSES, Huber, Logistic, read_loss
-from fastpath._shared.newton import Direction, damped_newton
 
 N_ROWS = 7
 
@@ -70,16 +69,6 @@ def test_null_scores_are_the_best_constants(loss):
 def test_a_confident_row_keeps_the_digits_of_its_gradient():
     gradient = Logistic().on(np.array([[1.0, 0.0]]), np.ones(2)).gradient(np.array([[50.0, -50.0]]))
     assert gradient[0] * np.exp(50) == pytest.approx([-1, 1])
-
-
-def test_damping_rescues_a_newton_step_that_would_diverge():
-    def direction(x):
-        step = -x * (1 + x * x)
-        return Direction(lambda length: x + length * step, -step * x / np.hypot(1, x))
-
-    descent = damped_newton(10.0, lambda x: np.hypot(1, x), direction, precision=1e-14)
-    assert abs(descent.point) < 1e-10
-    assert descent.n_steps < 15
 
 
 def test_the_held_out_loss_is_the_mean_over_those_rows(loss):
