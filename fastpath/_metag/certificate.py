@@ -54,9 +54,8 @@ class Certificate:
     def offer_absorbed(self, point: Expansion, net_forces: Floats) -> float:
         """Raise the bound, given the net of forces within their caps. Return what it lost."""
         cost = point.absorption_cost(point.gradient + net_forces, NEGLIGIBLE_COST * self.allowed)
-        self.offer_bound(
-            point.value + float(np.vdot(net_forces, point.coef - point.coef[0])) - cost
-        )
+        work = float(np.vdot(net_forces, point.coef - point.coef[0]))
+        self.offer_bound(point.value + work - cost)
         return cost
 
     def offer_forces(self, point: Expansion, forces: PairForces, useful: float = np.inf) -> bool:
@@ -82,7 +81,9 @@ class Certificate:
         until every force is within its cap. The gap is linear in the imbalance.
         """
         if (supply := duals.supply(forces.net_forces)) is not None:
-            self.offer_bound(duals.value(1.0 / max(1.0, forces.load(supply, self.caps))))
+            point, scale = duals.point, 1.0 / max(1.0, forces.load(supply, self.caps))
+            work = -float(np.vdot(duals.gradient, point.coef - point.coef[0]))
+            self.offer_bound(dual_value(point, duals.slopes, duals.coef, work, scale))
 
     def offer_refined(self, point: Expansion, forces: PairForces) -> None:
         """As `offer_routed`, once rows and springs have shared out the imbalance between them.
@@ -110,18 +111,18 @@ class RowDuals:
     """
 
     def __init__(self, point: Expansion) -> None:
-        self._point, self._losses = point, point.losses
-        self._slopes, self._coef, self.gradient = point.slopes, point.coef, point.gradient
+        self.point, self.slopes = point, point.slopes
+        self.coef, self.gradient = point.coef, point.gradient
 
     def move(self, step: Floats) -> None:
         """Change the variables as the gradients would change, to first order, with this step."""
-        losses, tangent = self._losses, self._point.tangent
-        self._slopes = self._slopes + tangent.weights * tangent.times(step)
+        losses, tangent = self.point.losses, self.point.tangent
+        self.slopes = self.slopes + tangent.weights * tangent.times(step)
         if tangent.centred:  # An intercept's dual constraint is that its task's slopes cancel.
-            means = tangent.task_means(self._slopes[0])
-            self._slopes -= tangent.weights * tangent.data.by_entry(means)
-        self._coef = self._coef + step
-        self.gradient = losses.design.transposed_times(self._slopes) + losses.ridge * self._coef
+            means = tangent.task_means(self.slopes[0])
+            self.slopes -= tangent.weights * tangent.data.by_entry(means)
+        self.coef = self.coef + step
+        self.gradient = losses.design.transposed_times(self.slopes) + losses.ridge * self.coef
 
     def supply(self, net_forces: Floats) -> Floats | None:
         """Return what must be added to `net_forces` to cancel the gradient, but for its rounding.
@@ -129,23 +130,18 @@ class RowDuals:
         Pairs cannot move all tasks together, so the gradients are first made to sum to zero.
         None means that they would not.
         """
-        losses, solve = self._losses, self._point.curvature.solve_pooled
-        at_first = losses.residual_sizes(self._point.slopes)  # What is moved keeps its rounding.
+        losses, solve = self.point.losses, self.point.curvature.solve_pooled
+        at_first = losses.residual_sizes(self.point.slopes)  # What is moved keeps its rounding.
         for _ in range(REFINEMENTS):
             self.move(np.tile(-solve(self.gradient.sum(axis=0)), (len(net_forces), 1)))
-            sizes = np.maximum(at_first, losses.residual_sizes(self._slopes))[:, None]
-            rounding = SUM_ROUNDING * (losses.column_sizes * sizes + losses.ridge * abs(self._coef))
+            sizes = np.maximum(at_first, losses.residual_sizes(self.slopes))[:, None]
+            rounding = SUM_ROUNDING * (losses.column_sizes * sizes + losses.ridge * abs(self.coef))
             total = rounding.sum(axis=0)
             if (abs(self.gradient.sum(axis=0)) <= total).all():
                 imbalance = self.gradient + net_forces
                 supply = imbalance.clip(-rounding, rounding) - imbalance
                 return supply - rounding * (supply.sum(axis=0) / np.where(total > 0, total, 1.0))
         return None
-
-    def value(self, scale: float) -> float:
-        coef = self._point.coef
-        work = -float(np.vdot(self.gradient, coef - coef[0]))
-        return dual_value(self._point, self._slopes, self._coef, work, scale)
 
 
 def dual_value(point: Expansion, slopes: Floats, coef: Floats, work: float, scale: float) -> float:

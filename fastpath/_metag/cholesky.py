@@ -9,7 +9,8 @@ from scipy.linalg import blas, lapack
 from fastpath._shared.arrays import Floats
 from fastpath._shared.jit import row_kernel
 
-FLOPS_PER_CALL = 1e9  # For a kernel; BLAS does ten times as many in the same time.
+KERNEL_FLOPS, BLAS_FLOPS = 1e9, 1e10  # In one call: each takes a fraction of a second.
+LOOP_COST = 10  # What the loops of a small factorisation cost, in further rows.
 INFLATION = 1e-13  # The share of its diagonal that makes a rounded Gram matrix definite.
 SMALLEST_PIVOT = 1e-14  # Relative to the diagonal. Rounding decides anything smaller.
 ONE_CALL = 2500  # The largest matrix that LAPACK factors at once,
@@ -20,7 +21,7 @@ Solver = Callable[[Floats], Floats]
 
 def gram_of_rows(rows: Floats) -> Floats:
     """Return `rows.T @ rows`."""
-    size = max(int(10 * FLOPS_PER_CALL / rows.shape[1] ** 2), BLOCK)
+    size = max(int(BLAS_FLOPS / rows.shape[1] ** 2), BLOCK)
     gram = rows[:size].T @ rows[:size]
     for start in range(size, len(rows), size):
         gram += rows[start : start + size].T @ rows[start : start + size]
@@ -60,7 +61,7 @@ def factor_each(grams: Floats, stretch: float, shifts: Floats, factors: Floats) 
     Solving is bound by memory, so `factors[i]` is packed: its rows end to end, up to the diagonal,
     which is stored inverted. A pivot lost to rounding is raised. Return whether none had to be.
     """
-    size = 1 + int(FLOPS_PER_CALL / (grams.shape[1] + 10) ** 3)  # The 10 is the loops' own cost.
+    size = 1 + int(KERNEL_FLOPS / (grams.shape[1] + LOOP_COST) ** 3)
     n_raised = 0
     for start in range(0, len(shifts), size):
         n_raised += _factor(grams, start, stretch, shifts[start : start + size], factors)

@@ -11,8 +11,8 @@ from fastpath._metag.forces import PairForces
 from fastpath._metag.linear_system import LinearSystem
 from fastpath._shared.arrays import Floats
 
-PRECISION = 1e-4
-MAX_ROUNDS = 200
+PRECISION = 1e-4  # Far finer than any grid of alphas.
+MAX_ROUNDS = 200  # The bracket closes slowly, and its upper end is a true bound at any time.
 # Lawson's own update has the exponent 1 and no momentum. These halve the rounds and stay stable.
 EXPONENT, MOMENTUM = 1.3, 0.5
 LEAST_LOAD = 1e-3  # Limits what an idle pair gains in one round,

@@ -22,6 +22,7 @@ WORTH_A_BLOCK = 2.0  # The least ratio covered / cut for which a set gets its br
 # A node waits for a later round if its hold on its partner is this weak beside the partner's best.
 # Otherwise its loss would anchor a set that can well move without it.
 WEAK_HOLD, PATIENT_ROUNDS = 0.03, 40
+JITTER, SCRAMBLE, PRIME = 1e-7, 40503, 65521  # A hash of a pair changes its weight by under 1%.
 
 
 class NestedSets(NamedTuple):
@@ -71,7 +72,7 @@ def _find_partners(
         cuts[i] += weights[e]
         cuts[j] += weights[e]
         # Fused pairs tie. Broken by position, ties would string a whole chain into one set.
-        weight = weights[e] * (1.0 + 1e-7 * ((e * e * 40503 + e * 2654435761) >> 7 & 65535))
+        weight = weights[e] * (1.0 + JITTER * ((e * e % PRIME + e) * SCRAMBLE % PRIME))
         if weight >= best[i]:
             best[i], partners[i] = weight, j
         if weight >= best[j]:

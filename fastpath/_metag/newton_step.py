@@ -16,13 +16,13 @@ from fastpath._metag.linear_system import LinearSystem
 from fastpath._metag.task_losses import Expansion
 from fastpath._shared.arrays import Floats
 from fastpath._shared.jit import vector_kernel
-from fastpath._shared.newton import MAX_HALVINGS, SUFFICIENT_DECREASE
+from fastpath._shared.newton import armijo_steps
 
 # Of conjugate gradients: more accuracy costs more than the Newton steps that it saves.
 STEP_ACCURACY, EASING = 0.005, 0.025
 MOST_TENSION = 0.9995  # Full tension leaves very soft modes, which cost conjugate gradients dear.
 LEAST_SQUARE = 1e-12  # Of a length over what it was: below this it has no direction.
-OBJECTIVE_ROUNDING = 1e-11  # Above that of a value from Gram matrices.
+ROUNDING = 1e-11  # Of the objective: above that of a value from Gram matrices.
 
 
 class Iterate:
@@ -58,12 +58,11 @@ def newton_step(
     step = system.solve(-gradient, STEP_ACCURACY, EASING, hessians)
     decrement = -float(np.vdot(gradient, step))
 
-    highest, promised = here.smoothed * (1 + OBJECTIVE_ROUNDING), SUFFICIENT_DECREASE * decrement
-    for length in (0.5**halvings for halvings in range(MAX_HALVINGS)):
+    for length, ceiling in armijo_steps(here.smoothed, decrement, ROUNDING * here.smoothed):
         origin, points = here.origin + length * step[0], forces.points + length * (step - step[0])
         moved = PairForces.smoothed(graph, forces.caps, points, radius)
         there = Iterate(here.loss.losses(origin + points), origin, moved, radius)
-        if there.smoothed <= highest - length * max(promised, 0.0):
+        if there.smoothed <= ceiling:
             break
     else:
         there, length = here, 0.0

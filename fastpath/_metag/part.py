@@ -15,7 +15,7 @@ from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.design.by_task import TaskRows
 from fastpath._shared.inputs.task_data import TaskData
 from fastpath._shared.losses import RowLoss
-from fastpath._shared.newton import MAX_HALVINGS, SUFFICIENT_DECREASE
+from fastpath._shared.newton import armijo_steps
 
 # Of the objective. The scores of rows with little curvature may still be far off, so steps go on
 # while they halve the decrement, down to the square of this.
@@ -130,9 +130,8 @@ def minimise(point: Expansion, separately: bool = False) -> Expansion:
         previous, decrement = decrement, -float(np.vdot(gradient, step))
         if decrement <= PRECISION * rounding or 0.5 * previous < decrement <= rounding:
             break
-        for length in (0.5**halvings for halvings in range(MAX_HALVINGS)):
-            trial = losses(point.coef + length * step)
-            if trial.value <= point.value - SUFFICIENT_DECREASE * length * decrement + rounding:
+        for length, ceiling in armijo_steps(point.value, decrement, rounding):
+            if (trial := losses(point.coef + length * step)).value <= ceiling:
                 break
         else:
             break

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from itertools import repeat
-from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +28,8 @@ from fastpath._shared.problem import Problem
 from fastpath._shared.solution import Solution, Stop
 
 HUGE = 1e100  # A strength beyond any threshold, whose square is still finite.
+ABOVE = 1.0 + 1e-12  # Keeps a threshold from rounding to below itself.
+ARRAYS = 20  # At most so many of the shape of the coefficients are held at once.
 FINAL = Stop.CONVERGED, Stop.OUT_OF_STEPS, Stop.NO_MINIMISER  # No second attempt would help.
 WORST_LOG_LOSS = 30.0  # What a held-out row costs whose class its task never had in training.
 
@@ -96,8 +96,7 @@ class FusionProblem(Problem):
     def alpha_max(self) -> float:
         """Return the least alpha at which all connected tasks fuse, from just above."""
         strength = max(part.threshold for part in self._parts)
-        # The margin keeps the product with the last factor from rounding to below the threshold.
-        return float(strength / self.level_factors[-1] * (1.0 + 1e-12))
+        return float(ABOVE * strength / self.level_factors[-1])
 
     def solve(self, alpha: float, start: Solution | None = None) -> Solution:
         """An `alpha` of 0 fits each task alone, and one of inf fuses all connected tasks."""
@@ -157,10 +156,8 @@ class FusionProblem(Problem):
         scores = (data.X @ coef)[data.positions]
         centre, shares = scores.mean(), data.weights / data.by_entry(data.task_sums(data.weights))
         loss = replace(self.loss, weights=shares)
-        level = best_intercepts(
-            loss, as_one_task(data), (scores - centre)[None], loss.null_scores()
-        )
-        return coef, float(level[0] - centre)
+        one = as_one_task(data), (scores - centre)[None], loss.null_scores()
+        return coef, float(best_intercepts(loss, *one)[0] - centre)
 
     @property
     def anchor(self) -> Anchor | None:
@@ -191,8 +188,10 @@ class FusionProblem(Problem):
             terms = self.loss, self.fit_intercept, self.scale
             found = [Component(self.data, tasks, own, *terms) for tasks, own in self.graph.parts()]
             self._shared["components"] = found
-        shrinkage = repeat(self.l2 / self.data.n_tasks), repeat(self.anchor)
-        return list(map(Part, self._shared["components"], *shrinkage))
+        parts, ridge, anchor = [], self.l2 / self.data.n_tasks, self.anchor
+        for component in self._shared["components"]:
+            parts.append(Part(component, ridge, anchor))
+        return parts
 
     @property
     def _losses(self) -> TaskLosses:
@@ -224,17 +223,16 @@ class FusionProblem(Problem):
         takes at most a quarter of the allowed gap. Half is left, also for storing the answer.
         """
         graph, caps = self.graph, alpha * self.level_factors[-1] * self.graph.weights
-        if not (alpha and (total_length := graph.lengths(first.coef * self.scale).sum())):
+        total_length = float(graph.lengths(first.coef * self.scale).sum()) or np.inf
+        if not (alpha and (room := self.tol * first.objective / (8 * total_length))):
             return first
-        room = self.tol * first.objective / (8 * total_length)
         is_cut = caps <= 2.0 * room
         relaxed = self._on_graph(graph.keep_pairs(~is_cut), room=room, tol=self.tol / 2)
         second = relaxed.solve(alpha, replace(first, detail=None))
         bound = max(first.objective - first.gap, second.objective - second.gap)
         cut = float((caps * is_cut) @ graph.lengths(second.coef * self.scale))
-        best = min(
-            first, replace(second, objective=second.objective + cut), key=attrgetter("objective")
-        )
+        second = replace(second, objective=second.objective + cut)
+        best = second if second.objective < first.objective else first
         gap, n_iter = abs(best.objective - bound), first.n_iter + second.n_iter
         return replace(best, gap=gap, n_iter=n_iter, stop=first.stop, columns=first.columns)
 
@@ -287,7 +285,7 @@ def _check_workspace(data: TaskData, graph: TaskGraph, is_quadratic: bool) -> No
         curvature, factors = (m + 2) * d * d, 2 * (m + 2) * d * d
     # Another loss holds its curvature at zero, at the pooled fit, at the best point and here.
     check_memory(
-        8.0 * (curvature * (1 if is_quadratic else 4) + factors + 20 * m * d)
+        8.0 * (curvature * (1 if is_quadratic else 4) + factors + ARRAYS * m * d)
         + BYTES_PER_PAIR * len(graph.heads),
         f"Fitting {m} tasks with {d} features and {len(graph.heads)} pairs",
         "Use fewer features or a sparser task_graph",

@@ -44,6 +44,7 @@ class Rotation:
     def __init__(self, given: TaskRows) -> None:
         data, n = given.data, _n_distinct(given)
         m, d = data.n_tasks, data.n_features
+        # The rows and their rotated copy; the basis, the triangle, and their panels' temporaries.
         check_memory(
             8.0 * d * (2 * n + 5 * min(n, d)),
             f"Rotating {d} features that are collinear, or outnumber the rows,",

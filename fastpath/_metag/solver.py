@@ -18,7 +18,7 @@ from fastpath._metag.task_losses import Expansion
 from fastpath._shared.arrays import Floats
 from fastpath._shared.solution import Solution
 
-MAX_STEPS = 200
+MAX_STEPS = 200  # Most fits take under 20.
 # Radii are shares of the distance between tasks.
 COLD_RADIUS = 1.4  # Near the final distances, which lets the first preconditioner last.
 WARM_RADIUS = 0.002  # Small enough to leave a neighbouring alpha's groups apart.

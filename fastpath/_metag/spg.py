@@ -15,7 +15,7 @@ from fastpath._metag.task_losses import TaskLosses
 from fastpath._shared.arrays import Floats
 from fastpath._shared.solution import Solution, Stop
 
-MAX_STEPS = 200_000
+MAX_STEPS = 200_000  # Their number grows as the inverse of the accuracy.
 # A level is solved only roughly, because the other levels will move before its next turn.
 STEPS_PER_LEVEL, GRADIENT_REDUCTION = 2000, 0.1
 FIRST_RADIUS = 0.1  # Of the smoothing, as a share of the distance between tasks.

@@ -8,7 +8,7 @@ import numpy as np
 from fastpath._metag.certificate import Certificate
 from fastpath._metag.joint.penalties import Penalties, feature_gains, feature_sizes
 from fastpath._metag.joint.solver import solve_by_admm
-from fastpath._metag.problem import HUGE, FusionProblem
+from fastpath._metag.problem import ABOVE, HUGE, FusionProblem
 from fastpath._metag.report import report
 from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.penalty import PathPenalty, WeightedPath
@@ -18,7 +18,6 @@ from fastpath._shared.solution import Solution
 
 MAX_ROUNDS = 2000  # Most fits take under 20. A nearly exact fit to few rows can take hundreds.
 PILOT_SHARE, PILOT_TOL = 0.05, 0.01  # Of alpha_max, and of the gap: only its paths are used.
-ABOVE = 1.0 + 1e-12  # Keeps a threshold from rounding to below itself.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -8,7 +8,7 @@ from fastpath._metag.joint.admm import ADMM, Iterate
 from fastpath._metag.joint.penalties import Multipliers, Penalties, feature_gains
 from fastpath._metag.task_losses import Expansion
 from fastpath._shared.arrays import Bools, Floats
-from fastpath._shared.newton import MAX_HALVINGS
+from fastpath._shared.newton import armijo_steps
 
 STEPS_PER_ROUND = 10  # A certificate reads all of X, and costs about as much as three steps.
 PROGRESS = 0.9  # A round is idle unless it brings the gap to this share of its narrowest.
@@ -74,10 +74,10 @@ def solve_by_admm(
 def _towards(centre: Expansion, target: Floats, curvature: float) -> tuple[Expansion, float]:
     """Go as far towards the model's solution as the model, which has this `curvature`, holds."""
     loss = centre.losses.loss
-    for length in (0.5**halvings for halvings in range(MAX_HALVINGS)):
+    for length, slack in armijo_steps(0.0, 0.0, ROUNDINGS * centre.rounding):
         point = centre.losses(target + (1.0 - length) * (centre.coef - target))
         excess = 0.0 if loss.is_quadratic else loss.fenchel_gap(point.scores, centre.slopes)
-        if excess <= TRUSTED * length * curvature + ROUNDINGS * centre.rounding:
+        if excess <= TRUSTED * length * curvature + slack:
             return point, length
     return centre, 0.0
 
