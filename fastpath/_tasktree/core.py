@@ -87,9 +87,8 @@ class TaskTree(FittedTaskTree):
         # If the tasks share their slopes, intervals allow for their not doing so.
         for level, other in enumerate(found.posterior.covariances() if doubt else ()):
             moves = found.posterior.levels[level].means - tuned.posterior.levels[level].means
-            covariances[level] += doubt * (
-                other + moves[:, None] * moves[..., None] - covariances[level]
-            )
+            other += moves[:, None] * moves[..., None]
+            covariances[level] += doubt * (other - covariances[level])
         chances = membership(found.posterior) if self.hierarchy is None else recurrence
         state = TaskTreeState(
             **vars(given.schema),
@@ -165,10 +164,9 @@ class TaskTree(FittedTaskTree):
         max_iter: int,
     ) -> dict[str, Any]:
         """Solve the convex problem of this prior, and return the fields that follow from it."""
-        (*by_group, by_task), held = covariances, tuned.posterior.held()
-        tree, variances = tuned.posterior, None
+        (*by_group, by_task), tree, variances = covariances, tuned.posterior, None
         if not panel.loss.is_quadratic:  # A joint mode would bias the root, so it is held.
-            tree, variances = held, panel.variances(by_task)
+            tree, variances = tree.held(), panel.variances(by_task)
         solution = solve(panel, tree, variances, tol, max_iter)
         solution.warn_if_short(type(self).__name__, tol, list(given.schema.coef_names_))
 
@@ -181,7 +179,7 @@ class TaskTree(FittedTaskTree):
         return {
             **fields,
             **model_fields(panel.units, tuned.prior.n_levels, solution.detail.tables, wide),
-            **report.marginal_fields(panel, tuned, held),
+            **report.marginal_fields(panel, tuned, tree),
             **report.unseen_fields(panel, tuned.posterior, by_task),
             "task_covariances": by_task,
             "group_covariances": np.array([own.mean(axis=0) for own in by_group]),

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.arrays import EPSILON, TINY, Floats, Ints
 from fastpath._shared.checks import check_number
 from fastpath._shared.inputs.features import Features
 from fastpath._shared.inputs.table import row_blocks
@@ -12,6 +12,7 @@ from fastpath._tasktree.averaging import WIDEST, averaged_scores, score_variance
 from fastpath._tasktree.state import TaskTreeState, stored
 
 FEWEST_FREEDOM = 3.0  # Student's t has no variance with two degrees of freedom.
+LEAST_EXCESS = 1e-6  # Of a negative binomial's variance over its mean. It is then Poisson's.
 
 
 def tail_levels(coverage: float) -> Floats:
@@ -91,12 +92,12 @@ class Forecast:
         if not self.loss.is_quadratic:
             from scipy.stats import nbinom  # It is slow to import.
 
-            excess = np.maximum(self.std(means) ** 2 / (means + 1e-300) - 1, 1e-6)[..., None]
-            return nbinom.ppf(levels, means[..., None] / excess + 1e-300, 1 / (1 + excess))
+            excess = np.maximum(self.std(means) ** 2 / (means + TINY) - 1, LEAST_EXCESS)[..., None]
+            return nbinom.ppf(levels, means[..., None] / excess + TINY, 1 / (1 + excess))
         noise, doubt = self._noise_and_doubt(1.0)
         quantiles = special.stdtrit(_noise_freedom(self.state), levels[1])[self.tasks]
         # How much tasks differ is learned from the known ones. Satterthwaite's rule allows for it.
-        shares = np.maximum(doubt / (noise + doubt), 1e-3)[self.tasks < 0]
+        shares = np.maximum(doubt / (noise + doubt), EPSILON)[self.tasks < 0]
         freedom = max(len(self.state.tasks_) - 1, 1) / shares**2
         quantiles[self.tasks < 0] = special.stdtrit(freedom, levels[1])
         widths = self._shaped(quantiles * np.sqrt(noise + doubt))

@@ -13,7 +13,7 @@ from fastpath._tasktree.units import AMPLE_ROWS
 
 # In nats. A plain model is tuned more finely, since its few variances are what is reported.
 NEGLIGIBLE, NEGLIGIBLE_PER_TASK, PLAIN_NEGLIGIBLE = 0.05, 2e-4, 1e-5
-MAX_INTEGRATIONS = 100
+MAX_INTEGRATIONS = 100  # Nearly all fits need under ten. The rest circle about their answer.
 NEAR = 0.7  # A step of which so much is taken moves no score by as much as 1.
 SETTLED = 4  # New quadratics that change less than so many negligible steps are the last.
 LEAST_SHARE = 0.25  # Of the way to new quadratics, when whole steps overshoot.
@@ -102,6 +102,7 @@ def _start_of_numbers(panel: Panel, groups: Ints) -> tuple[Likelihood, Prior, fl
     likelihood = panel.expand(means[:, None] * heights)  # So a large mean costs no digits.
     squares = panel.loss.weights @ (deviations - means[panel.tasks]) ** 2 / counts.sum()
     between, size = float(means @ means / len(means)), float(panel.base[0] ** 2)
+    # If y is constant in each task, its rounding stands in for its variance there.
     within = max(squares, EPSILON * between, EPSILON**1.5 * size) or 1.0
     least_noise, noise = EXACT_SHARE * within, within + between * len(counts) / counts.sum()
     if (has_spare := (spare := counts - len(heights)) >= 2).any():  # Each task's own fit shows it.

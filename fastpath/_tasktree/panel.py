@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.arrays import TINY, Floats, Ints
 from fastpath._shared.checks import check_memory
 from fastpath._shared.design.by_task import TaskRows
 from fastpath._shared.inputs.task_data import TaskData
@@ -15,7 +15,7 @@ from fastpath._tasktree.averaging import averaged_scores, score_variances
 from fastpath._tasktree.inference.model import Likelihood
 from fastpath._tasktree.units import Units
 
-MATRICES_PER_TASK = 22  # How many of a model's size squared the search holds at its peak.
+MATRICES_PER_TASK = 18  # How many of a model's size squared the search holds at its peak.
 LEAST_VARIANCE = 1e-12  # Of a count, whose predicted mean can underflow.
 FURTHEST = 50.0  # A score that moves so far has left its curvature behind altogether.
 
@@ -83,7 +83,7 @@ class Panel:
         if self.loss.is_quadratic:
             return np.ones((len(steps), 1))
         moves = np.abs(self.products(steps)).max(axis=0)
-        reach = np.maximum.reduceat(moves, self.data.bounds[:-1])[:, None] + 1e-300
+        reach = np.maximum.reduceat(moves, self.data.bounds[:-1])[:, None] + TINY
         return np.log1p(reach) / reach
 
     def towards(self, centres: Floats, targets: Floats) -> Floats:
@@ -111,7 +111,7 @@ class Panel:
         more than its whole loss, and the variances would grow to collect that.
         """
         downhill = self.units.contrasts @ gradient
-        squares = np.square(downhill).sum(axis=0) + 1e-300
+        squares = np.square(downhill).sum(axis=0) + TINY
         ahead = np.einsum("an,abn,bn->n", downhill, curvatures, downhill) / squares
         lacking = np.maximum(np.sqrt(squares) / FURTHEST - ahead, 0.0)
         return curvatures + np.eye(len(curvatures))[..., None] * lacking
@@ -134,7 +134,7 @@ class Panel:
 
     def pearson(self, gradient: Floats, curvatures: Floats) -> Floats:
         """Return each task's sum of squared residuals over their variances, in the first output."""
-        least = LEAST_VARIANCE * self.loss.weights + 1e-300
+        least = LEAST_VARIANCE * self.loss.weights + TINY
         return self.data.task_sums(gradient[0] ** 2 / np.maximum(curvatures[0, 0], least))
 
     def expand(self, models: Floats, *, bounded: bool = False) -> Likelihood:

@@ -9,7 +9,7 @@ it, and for several classes, the posterior is taken to be Gaussian, as in variat
 
 import numpy as np
 
-from fastpath._shared.arrays import Floats
+from fastpath._shared.arrays import TINY, Floats
 from fastpath._tasktree.averaging import WIDEST, nodes
 from fastpath._tasktree.inference.algebra import times
 from fastpath._tasktree.inference.model import Likelihood
@@ -17,8 +17,9 @@ from fastpath._tasktree.inference.posterior import Posterior
 from fastpath._tasktree.panel import Panel
 
 # Scores whose standard deviation is up to each of these are averaged over so many nodes.
-ALONG = (1e-100, 0.3, 0.7, 1.2, 2.0), (1, 3, 5, 7, 11, 19)  # By the widest, since it is reweighted.
+ALONG = (TINY, 0.3, 0.7, 1.2, 2.0), (1, 3, 5, 7, 11, 19)  # By the widest, since it is reweighted.
 ACROSS = (1e-3, 0.6, 1.0, 1.6), (1, 2, 3, 5, 7)  # By their root mean square.
+LEAST_SQUARE = 1e-100  # Stands in for zero in a divisor, and leaves room for the quotient.
 LEAST_CURVATURE = 0.1  # A task keeps this share of its mean curvature along its height.
 
 
@@ -35,7 +36,7 @@ class Quadrature:
         self.models = models = given.centres + share * panel.step_lengths(step) * step
         self.line = np.zeros_like(models)  # How a model moves with a standard deviation of height.
         if panel.units.has_intercept and panel.units.n_outputs == 1:
-            self.line = covariances[:, 0] / np.sqrt(covariances[:, 0, :1] + 1e-300)
+            self.line = covariances[:, 0] / np.sqrt(covariances[:, 0, :1] + TINY)
         scores, along = panel.scores(models), panel.products(self.line)
         across = np.sqrt(np.clip(panel.variances(covariances) - along[0] ** 2, 0.0, WIDEST**2))
         points, weights = nodes(1, ALONG[1][np.searchsorted(ALONG[0], np.abs(along).max())])
@@ -66,8 +67,10 @@ class Quadrature:
         hessians = panel.hessians(curvature := panel.bounded(gradient, curvature))
         if line.any():  # A skewed posterior is wider than its mean curvature says.
             column = times(hessians, line)
-            size = np.maximum(np.vecdot(column, line), 1e-100)
-            wanted = self.posterior.prior.noise * (1 / np.maximum(variance, 1e-100) - 1 + self.bend)
+            size = np.maximum(np.vecdot(column, line), LEAST_SQUARE)
+            wanted = self.posterior.prior.noise * (
+                1 / np.maximum(variance, LEAST_SQUARE) - 1 + self.bend
+            )
             cut = (1 - np.clip(wanted / size, LEAST_CURVATURE, 1.0)) / size
             hessians -= cut[:, None, None] * column[:, None] * column[..., None]
         centres, pearson = self.models + mean[:, None] * line, panel.pearson(gradient, curvature)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastpath._shared.arrays import Floats
+from fastpath._shared.arrays import EPSILON, TINY, Floats
 from fastpath._tasktree.inference.model import Prior
 from fastpath._tasktree.inference.posterior import Posterior
 from fastpath._tasktree.inference.variances import Tuned
@@ -12,7 +12,7 @@ from fastpath._tasktree.panel import Panel
 from fastpath._tasktree.quadrature import Quadrature
 
 OUTLYING = 3.0  # Beyond so many median distances, a task counts less towards the typical one.
-REWEIGHTINGS = 10
+REWEIGHTINGS, SAME_SHARES = 10, 0.01  # They end sooner if the tasks' shares move so little in all.
 LEAST_KEPT = 0.1  # Of the root's precision, where the rows cannot tell its size from a variance.
 
 
@@ -20,7 +20,7 @@ def prior_fields(panel: Panel, tuned: Tuned, prior: Prior) -> dict[str, Any]:
     """Describe the prior of the problem that was solved."""
     units, (gradient, information), noise = panel.units, tuned.posterior.moments.noise, 1.0
     if tuned.rules.least_noise:  # The pooled squares over their degrees of freedom.
-        pooled = prior.noise @ (gradient + information) / max(information.sum(), 1e-8)
+        pooled = prior.noise @ (gradient + information) / max(information.sum(), EPSILON)
         noise = float(np.clip(pooled, prior.noise.min(), 2 * prior.noise.max() - prior.noise.min()))
     size, mean = len(prior.mean), units.to_user(prior.mean)
     mean[:, 0] += panel.base
@@ -43,22 +43,26 @@ def prior_fields(panel: Panel, tuned: Tuned, prior: Prior) -> dict[str, Any]:
     }
 
 
-def marginal_fields(panel: Panel, tuned: Tuned, held: Posterior) -> dict[str, Any]:
+def marginal_fields(panel: Panel, tuned: Tuned, solved: Posterior) -> dict[str, Any]:
     """Return the log likelihood of the root and the variances, and the fixed effects.
 
     Those are the root's estimates, not shrunk, their standard errors and their degrees of freedom.
     The last are Satterthwaite's, from how much of each variance is due to the components, of which
     there may be few, and how much to the noise.
     """
-    units, prior, total = panel.units, tuned.prior, held.log_likelihood
+    units, prior, root = panel.units, tuned.prior, tuned.posterior.levels[0]
+    # Holding the root at its mean spares its penalty, and the cost of integrating it out.
+    total = (
+        tuned.posterior.log_likelihood + float(root.log_det + np.vdot(root.duals, root.means)) / 2
+    )
     (mean, covariance), (_, wider) = _least_squares(tuned, 1.0), _least_squares(tuned, 2.0)
-    variances = units.user_variances(np.array([covariance, wider])) + 1e-300
-    share = np.clip(variances[1] / variances[0] - 1, 1e-8, 1.0)
+    variances = units.user_variances(np.array([covariance, wider])) + TINY
+    share = np.clip(variances[1] / variances[0] - 1, EPSILON, 1.0)
     inverse = share**2 / max(int(prior.groups[1].max()), 1)
     if tuned.rules.least_noise:
         inverse += (1 - share) ** 2 / max(2 * tuned.posterior.moments.noise.information.sum(), 1.0)
     if not panel.loss.is_quadratic:
-        quadrature = Quadrature(panel, held)
+        quadrature = Quadrature(panel, solved)
         total, coupling = total + quadrature.log_ratio, quadrature.coupling()
         moves = covariance @ coupling  # Sherman and Morrison's formula.
         covariance += np.outer(moves, moves) / max(1 - float(moves @ coupling), LEAST_KEPT)
@@ -85,10 +89,10 @@ def unseen_fields(panel: Panel, posterior: Posterior, covariances: Floats) -> di
     slopes, m = models[:, units.layout.varying], len(models)
     shares = np.full(m, 1 / m)
     for _ in range(REWEIGHTINGS):
-        distances = np.sqrt(np.square(slopes - shares @ slopes).sum(axis=1)) + 1e-300
+        distances = np.sqrt(np.square(slopes - shares @ slopes).sum(axis=1)) + TINY
         weights = np.minimum(OUTLYING * np.sort(distances)[m // 2] / distances, 1) ** 2
         last, shares = shares, weights / weights.sum()
-        if np.abs(shares - last).sum() < 0.01:
+        if np.abs(shares - last).sum() < SAME_SHARES:
             break
     typical = shares @ models
     spread = (models - typical).T @ (models - typical) / m + covariances.mean(axis=0)

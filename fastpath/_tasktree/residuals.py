@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.arrays import TINY, Floats, Ints
 from fastpath._shared.inputs.table import row_blocks
 from fastpath._tasktree.inference.variances import Tuned
 from fastpath._tasktree.learn import dispersion
@@ -49,7 +49,7 @@ def _sandwich(panel: Panel, scores: Floats, noise: Floats, spare: float) -> Floa
     seen = (panel.loss.gradient(scores)[0] / noise) ** 2 / panel.loss.weights
     expected = panel.curvatures(scores)[0, 0] / noise
     squares = [panel.rows.reweighted(w).column_squares().sum(axis=0) for w in (seen, expected)]
-    ratios = squares[0] / (squares[1] + 1e-300)
+    ratios = squares[0] / (squares[1] + TINY)
     return np.maximum((panel.counts.sum() * ratios + 1) / (spare + 1), 1.0)
 
 
@@ -80,4 +80,4 @@ def _column_autocorrelations(panel: Panel, pairs: Ints) -> Floats:
         first, second = (X[positions[pairs[part] + lag]] - centres for lag in (0, 1))
         products += (first * second).sum(axis=0)
         squares += (first**2 + second**2).sum(axis=0) / 2
-    return np.maximum(products / (squares + 1e-300), 0.0)
+    return np.maximum(products / (squares + TINY), 0.0)

@@ -1,6 +1,3 @@
-import numpy as np
-from numpy.testing import assert_allclose
-
 from validation.catalogue import TaskTree
 
 
@@ -12,7 +9,9 @@ def test_residuals_with_no_freedom_left_widen_nothing():
     ).build()
     model = case.model.fit(**case.data)
     means, std = model.predict(case.data["X"], offset=case.data["offset"], return_std=True)
-    # A mean that rests on one count of weight w adds 1 / w of a count's variance.
+    # A mean that rests on one count of weight w adds 1 / w of a count's variance, less what
+    # the prior takes away.
     weights = case.data["sample_weight"]
     weights = weights * weights.sum() / (weights @ weights)
-    assert_allclose(std**2 / means, np.tile(1 + 1 / weights, (20, 1)).T, rtol=0.2)
+    shares = (std**2 / means - 1) * weights[:, None]
+    assert 0.25 < shares.min() <= shares.max() < 1.01

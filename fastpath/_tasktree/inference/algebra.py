@@ -1,6 +1,7 @@
 """Linear algebra on stacks of small matrices, one for each task or group."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from fastpath._shared.jit import row_kernel
 
 GRAM_ROUNDING = 1e-13  # A Gram matrix is known to about this share of its diagonal.
 WORK_PER_CALL = 50_000_000  # The sum of the cubes of the matrices' orders, so that Ctrl-C works.
+
+identity = lru_cache(1)(np.eye)  # Each step of a small fit needs it thrice. Never write to it.
 
 
 def times(matrices: Floats, vectors: Floats) -> Floats:

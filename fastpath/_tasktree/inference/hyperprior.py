@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastpath._shared.arrays import Floats, Records
+from fastpath._shared.arrays import TINY, Floats, Records
 from fastpath._shared.jit import bare_kernel, inner_kernel
 from fastpath._tasktree.inference.posterior import TaskScores
 
@@ -55,14 +55,18 @@ class Derivatives(NamedTuple):
     information: Floats  # Among the levels' entries.
 
 
-def spread_of_tasks(scores: TaskScores, variances: Floats | float = 1.0) -> float:
+@bare_kernel
+def spread_of_tasks(scores: TaskScores, variances: Floats) -> float:
     """Return the variance of the tasks' log variances, by the score test of their being equal.
 
-    Task i shows `seen[i]`, which is its variance times a gamma variable of shape `information[i]`.
+    A task shows its variance times a gamma variable, whose shape is its information.
     """
-    seen, information = variances * (scores.gradient + scores.information), scores.information
-    gradients = seen * (information.sum() / max(seen.sum(), 1e-100)) - information
-    excess, weight = gradients @ gradients - information.sum(), information @ (information + 2)
+    (gradients, information), shown, total, excess, weight = scores, TINY, 0.0, 0.0, 0.0
+    for i, own in enumerate(information):
+        shown, total = shown + variances[i] * (gradients[i] + own), total + own
+    for i, own in enumerate(information):
+        gradient = variances[i] * (gradients[i] + own) * total / shown - own
+        excess, weight = excess + gradient * gradient - own, weight + own * (own + 2)
     # The estimate `excess / weight` of their squared variation has the variance `2 / weight`.
     is_clear = excess > SIGNIFICANT * math.sqrt(2 * weight) > 0
     return math.log1p(excess / weight - 2 * SIGNIFICANT**2 / excess) if is_clear else 0.0
@@ -95,7 +99,7 @@ def choose_spreads(families: Records, point: Floats, found: Derivatives, of_nois
     """Take MacKay's step in the spreads of the levels' families, and set those of the tasks'."""
     for family in families:
         n, squares = family.stop - family.start, _scatter(family, point)[1]
-        known = determined = 1e-300
+        known = determined = TINY
         for own in found.diagonal[family.start : family.stop]:
             known += own / n
             determined += (1 - 1 / (1 + family.spread * own)) * (1 - family.has_mean / n)

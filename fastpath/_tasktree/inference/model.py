@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastpath._shared.arrays import Bools, Floats, Ints
-from fastpath._tasktree.inference.algebra import cholesky, times
+from fastpath._tasktree.inference.algebra import cholesky, identity, times
 
 
 class Layout(NamedTuple):
@@ -83,7 +83,7 @@ class Prior(NamedTuple):
     @property
     def covariances(self) -> Floats:
         """Of each level's components, before any scale."""
-        covariances = self.variances[:, None] * np.eye(len(self.mean))
+        covariances = self.variances[:, None] * identity(len(self.mean))
         covariances[-1] += self.loadings.T @ self.loadings
         return covariances
 

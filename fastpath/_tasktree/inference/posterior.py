@@ -8,13 +8,13 @@ covariance. The gradient in S is `(a a' - E[a a']) / 2`.
 """
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.jit import row_kernel
-from fastpath._tasktree.inference.algebra import cholesky, group_sums, times
+from fastpath._tasktree.inference.algebra import cholesky, group_sums, identity, times
 from fastpath._tasktree.inference.model import Likelihood, Prior
 from fastpath._tasktree.partitions import parents_of
 
@@ -40,7 +40,7 @@ class Level:
     @property
     def transfer(self) -> Floats:
         """The share of a move of its parent that each node's mean follows."""
-        return np.eye(self.rows.shape[1]) - self.factors.mT @ self.factors @ self.precision
+        return identity(self.rows.shape[1]) - self.factors.mT @ self.factors @ self.precision
 
     def covariances(self, parents: Floats | None = None) -> Floats:
         """Add a node's covariance given its parent to what it inherits. Both terms are squares."""
@@ -71,11 +71,11 @@ class Moments(NamedTuple):
 
 
 class Posterior:
-    """The posterior under a prior. Its lists have an entry for each level, the root's first."""
+    """The posterior under a prior. The first of its `levels` is the root."""
 
     def __init__(self, likelihood: Likelihood, prior: Prior) -> None:
         self.likelihood, self.prior, groups = likelihood, prior, prior.groups
-        self.parents = [groups[0, :1], *map(parents_of, groups[1:], groups[:-1])]
+        self.parents = [groups[0, :1], *map(parents_of, groups[1:-1], groups[:-2]), groups[-2]]
         self.prior_covariances, self.stretch = prior.covariances, prior.stretch
         cholesky(factors := self.prior_covariances.copy())
         self.levels = [Level(likelihood.rows, prior.noise, factors[-1] * self.stretch[:, None])]
@@ -117,14 +117,14 @@ class Posterior:
         prior, likelihood, covariances = self.prior, self.likelihood, self.prior_covariances
         observed, expected = np.zeros((2, *covariances.shape))
         squared, n_draws = np.zeros(prior.variances.shape), np.empty(len(covariances))
-        inherited = np.zeros(covariances[:1].shape)
+        inherited, ones = np.zeros(covariances[:1].shape), np.ones(self.stretch[:1].shape)
         for h, level in enumerate(self.levels):
             inherited = inherited.take(self.parents[h], axis=0)
             leverages = level.precision @ inherited
             own, freedom = level.precision - leverages @ level.precision, np.empty(len(inherited))
-            stretch = self.stretch if level is self.levels[-1] else np.ones((1, len(prior.mean)))
+            stretch = self.stretch if level is self.levels[-1] else ones
             sums = observed[h], expected[h], squared[h]
-            n_draws[h] = _add_moments(level.duals, own, stretch, covariances[h], freedom, *sums)
+            n_draws[h] = _add_moments(level.duals, own, stretch, covariances[h], freedom, sums)
             if level is not self.levels[-1]:
                 inherited = level.covariances(inherited if h else None)
         # The loop has ended on the tasks.
@@ -169,20 +169,13 @@ def _descend(
 
 @row_kernel
 def _add_moments(
-    duals: Floats,
-    own: Floats,
-    stretch: Floats,
-    covariance: Floats,
-    freedom: Floats,
-    observed: Floats,
-    expected: Floats,
-    squared: Floats,
+    duals: Floats, own: Floats, stretch: Floats, covariance: Floats, freedom: Floats, sums: Any
 ) -> float:
     """Stretch each node's `own` E[a a'], and add up a level's moments. Return its `n_draws`.
 
     A node's `freedom` is how many entries of its component the rows determine.
     """
-    total = squares = 1e-150
+    (observed, expected, squared), total, squares = sums, 0.0, 0.0
     for node in range(len(duals)):
         determined, factors = 0.0, stretch[node % len(stretch)]
         for j in range(len(covariance)):
@@ -195,4 +188,4 @@ def _add_moments(
             squared[j] += own[node, j, j] * own[node, j, j]
         freedom[node] = determined
         total, squares = total + determined, squares + determined * determined
-    return max(total * total / squares, 1.0)
+    return max(total * total / squares, 1.0) if squares else 1.0

@@ -6,7 +6,7 @@ have heavy tails. Each is tried only if the derivatives of the marginal likeliho
 
 import numpy as np
 
-from fastpath._shared.arrays import Floats
+from fastpath._shared.arrays import EPSILON, TINY, Floats
 from fastpath._tasktree.inference.hyperprior import spread_of_tasks
 from fastpath._tasktree.inference.posterior import Posterior
 from fastpath._tasktree.inference.variances import Tuned, tune
@@ -45,7 +45,7 @@ def _follow_noise(tuned: Tuned) -> Tuned:
     squares = likelihood.unexplained / np.exp(np.log(tuned.prior.noise).mean())
     logs = np.log((strength + squares) / (strength + np.maximum(spare, 0.0)))
     gradients, information = tuned.posterior.scale_scores()
-    logs -= information @ logs / (information.sum() + 1e-300)
+    logs -= information @ logs / (information.sum() + TINY)
     if gradients @ logs <= np.sqrt(2 * SCALES_COST * information @ logs**2):  # The score test.
         return tuned
     following = tune(likelihood, tuned.prior._replace(scales=np.exp(logs)), tuned.rules)
@@ -53,8 +53,8 @@ def _follow_noise(tuned: Tuned) -> Tuned:
 
 
 def _with_tails(tuned: Tuned) -> Tuned:
-    prior = tuned.prior
-    if prior.scale_spread or not (spread := spread_of_tasks(tuned.posterior.scale_scores())):
+    prior, scores = tuned.prior, tuned.posterior.scale_scores()
+    if prior.scale_spread or not (spread := spread_of_tasks(scores, np.ones_like(prior.scales))):
         return tuned
     spread += float(np.log(prior.scales).var())
     heavy = tune(tuned.likelihood, prior._replace(scale_spread=spread), tuned.rules)
@@ -83,7 +83,7 @@ def _promising_factors(posterior: Posterior) -> Floats:
     unit = np.sqrt(prior.total_variances[-1, present])
     observed, expected = (s[-1, present][:, present] * np.outer(unit, unit) for s in moments[:2])
     sizes, axes = np.linalg.eigh(expected)
-    ridge = RIDGE * sizes.mean() + 1e-12
+    ridge = RIDGE * sizes.mean() + EPSILON
     axes /= np.sqrt(np.maximum(sizes, 0) + ridge)
     ratios, turn = np.linalg.eigh(axes.T @ (observed + ridge * np.eye(len(unit))) @ axes)
 

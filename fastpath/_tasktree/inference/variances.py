@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastpath._shared.arrays import Floats, Ints, Records
+from fastpath._shared.arrays import EPSILON, Floats, Ints, Records
 from fastpath._shared.jit import bare_kernel
 from fastpath._tasktree.inference import hyperprior
+from fastpath._tasktree.inference.algebra import identity
 from fastpath._tasktree.inference.hyperprior import FAMILY, TIED, Derivatives, Family
 from fastpath._tasktree.inference.model import Likelihood, Prior
-from fastpath._tasktree.inference.posterior import Posterior
+from fastpath._tasktree.inference.posterior import Moments, Posterior
 
-MAX_STEPS, MAX_HALVINGS = 200, 6
+MAX_STEPS, MAX_HALVINGS = 200, 6  # A step that still loses then is lost in the spreads' changes.
+LEAST_KEPT = 0.1  # Of a variance in one step, which may ask for less than none.
+OUTLOOK = 4.0  # The steps that remain are taken to gain at most so many times the next one.
 ADAPTING_STEPS = 12  # The spreads are then held, since changing them could go round in circles.
 ROOT_SPREAD = 1e-3  # The root is one draw, which says little about a variance for each column.
 # Near zero, these lifts make the root's variance uniform, so that it shrinks as James and Stein do,
@@ -56,8 +59,11 @@ class Tuned(NamedTuple):
         return self.posterior.covariances(doubt[self.places[:, None], self.places[..., None]])
 
 
-def tune(likelihood: Likelihood, prior: Prior, rules: Rules) -> Tuned:
-    """Climb the marginal likelihood times the hyperprior, by Fisher scoring from `prior`."""
+def tune(likelihood: Likelihood, prior: Prior, rules: Rules, needed: float = -np.inf) -> Tuned:
+    """Climb the marginal likelihood times the hyperprior, by Fisher scoring from `prior`.
+
+    Give up once the `needed` log evidence is out of reach.
+    """
     coordinates, posterior = Coordinates(prior, rules), Posterior(likelihood, prior)
     families, point = coordinates.families(), coordinates.point
     for n_steps in range(MAX_STEPS + 1):
@@ -68,11 +74,11 @@ def tune(likelihood: Likelihood, prior: Prior, rules: Rules) -> Tuned:
         narrowing = hyperprior.add_hyperprior(families, point, found, step := np.empty_like(point))
         step[: len(precision)] = np.linalg.solve(precision, gradient[: len(precision)])
         height = posterior.log_likelihood - hyperprior.penalty(families, point)
-        if not step @ gradient / 2 > rules.negligible or n_steps == MAX_STEPS:
+        is_worthwhile = step @ gradient / 2 > max(rules.negligible, (needed - height) / OUTLOOK)
+        if not is_worthwhile or n_steps == MAX_STEPS:
             break
         for halvings in range(MAX_HALVINGS):
-            # Scoring asks for `1 + step` times a variance, far less than `exp(step)` if it is long.
-            trial = point + np.arcsinh(step / 2**halvings)
+            trial = point + coordinates.move(step / 2**halvings)
             moved = Posterior(likelihood, coordinates.prior(trial))
             if moved.log_likelihood - hyperprior.penalty(families, trial) > height:
                 point, posterior = trial, moved
@@ -80,10 +86,9 @@ def tune(likelihood: Likelihood, prior: Prior, rules: Rules) -> Tuned:
         else:
             break
     evidence = height - (narrowing + np.linalg.slogdet(precision).logabsdet) / 2
-    spread = (
-        families["spread"][families["start"] == len(precision)][0] if rules.least_noise else TIED
-    )
-    return Tuned(posterior, rules, evidence, float(2 / spread), precision, coordinates.places)
+    of_tasks = families["spread"][families["start"] >= len(precision)]
+    strength = float(2 / (of_tasks[0] if rules.least_noise else TIED))
+    return Tuned(posterior, rules, evidence, strength, precision, coordinates.places)
 
 
 class Coordinates:
@@ -104,7 +109,7 @@ class Coordinates:
         of_loadings = len(logs) + ranks, last, loaded, len(heights) + factors
         self.terms = np.concatenate([[places, levels, entries, entries], of_loadings], axis=1)
 
-        free_noise = np.maximum(start.noise - rules.least_noise, 1e-8 * start.noise)
+        free_noise = np.maximum(start.noise - rules.least_noise, EPSILON * start.noise)
         noise = np.log(free_noise if rules.least_noise else [])
         scales = np.log(start.scales if start.scale_spread else [])
         parts = logs, start.loadings[self.is_loaded] / self.units, noise, scales
@@ -129,6 +134,12 @@ class Coordinates:
         ]
         return np.array([family for family in found if family.start < family.stop], FAMILY)
 
+    def move(self, step: Floats) -> Floats:
+        """Scoring asks for `1 + step` times a variance: far less than `exp(step)` if it is long."""
+        move = np.where(step < 0, np.log1p(np.maximum(step, LEAST_KEPT - 1)), np.arcsinh(step))
+        move[self.loadings] = np.arcsinh(step[self.loadings])
+        return move
+
     def prior(self, point: Floats) -> Prior:
         start, least = self.start, self.rules.least_noise
         variances, loadings = start.variances.copy(), start.loadings.copy()
@@ -140,41 +151,31 @@ class Coordinates:
 
     def derivatives(self, posterior: Posterior) -> Derivatives:
         prior, moments, n = posterior.prior, posterior.moments, self.loadings.stop
-        (gradient, diagonal), information = np.zeros((2, len(self.point))), np.zeros((n, n))
-        vectors = np.concatenate([np.eye(len(prior.mean)), prior.loadings])
-        sizes = np.concatenate([prior.variances[self.is_free] / 2, self.units])
-        observed, expected = (
-            vectors @ moments.observed @ vectors.T,
-            vectors @ moments.expected @ vectors.T,
+        gradient, diagonal, _ = found = Derivatives(
+            *np.zeros((2, len(self.point))), np.zeros((n, n))
         )
-        _add_terms(self.terms, sizes, observed, expected, *moments[2:4], gradient, information)
-        diagonal[:n] = information.diagonal()
+        vectors = np.concatenate([identity(len(prior.mean)), prior.loadings])
+        sizes = np.concatenate([prior.variances[self.is_free] / 2, self.units])
+        observed, expected = vectors @ np.array(moments[:2]) @ vectors.T
+        _add_terms(self.terms, sizes, Moments(observed, expected, *moments[2:]), found)
         if self.rules.least_noise:
             free = 1 - self.rules.least_noise / prior.noise
             gradient[self.noise] = free * moments.noise.gradient
             diagonal[self.noise] = free**2 * moments.noise.information
         if prior.scale_spread:
             gradient[self.scales], diagonal[self.scales] = posterior.scale_scores()
-        return Derivatives(gradient, diagonal, information)
+        return found
 
 
 @bare_kernel
-def _add_terms(
-    terms: Ints,
-    sizes: Floats,
-    observed: Floats,
-    expected: Floats,
-    squared: Floats,
-    n_draws: Floats,
-    gradient: Floats,
-    information: Floats,
-) -> None:
+def _add_terms(terms: Ints, sizes: Floats, moments: Moments, found: Derivatives) -> None:
     """Turn the moments into derivatives in the levels' entries of the point.
 
     A term is a place in the point, and changes a level's covariance by `size * (x y' + y x')`. Here
     x is an axis, and y is the same axis or, numbered after those, a factor's loadings. The
     information is that of a number of equal nodes, but for each variance's own, which is exact.
     """
+    (observed, expected, squared, n_draws, _, _), (gradient, diagonal, information) = moments, found
     for y in range(squared.shape[1], expected.shape[1]):
         # Shrunk loadings need large scores, which pin them down.
         expected[-1, y, y] = max(expected[-1, y, y], observed[-1, y, y])
@@ -187,3 +188,4 @@ def _add_terms(
             both = (own[x, u] * own[y, v] + own[x, v] * own[y, u]) / n_draws[level]
             both = max(both, 2 * squared[level, x]) if a == b and x == y else both
             information[place, terms[0, b]] += (terms[1, b] == level) * sizes[a] * sizes[b] * both
+        diagonal[place] = information[place, place]

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fastpath._shared.arrays import Ints
+from fastpath._shared.arrays import TINY, Ints
 from fastpath._tasktree.inference.model import Prior
 from fastpath._tasktree.inference.shape import enrich, evidence
 from fastpath._tasktree.inference.variances import Rules, Tuned, tune
@@ -70,12 +70,12 @@ def weigh_deviations(tuned: Tuned) -> tuple[Tuned, float]:
     slopes, information = prior.layout.varying, tuned.posterior.scale_scores().information
     if not prior.tasks_deviate or information.sum() > WELL_MEASURED + slopes.sum():
         return tuned, 0.0
-    shared = tune(tuned.likelihood, prior.without(prior.depth + 1), tuned.rules)
-    gain = evidence(tuned) - evidence(shared)
-    if gain > (LEVEL_COST if prior.depth else DEVIATIONS_COST):
+    needed = evidence(tuned) - (LEVEL_COST if prior.depth else DEVIATIONS_COST)
+    shared = tune(tuned.likelihood, prior.without(prior.depth + 1), tuned.rules, needed)
+    if evidence(shared) < needed:
         return tuned, 0.0
     observed, expected, squared = (sums[-1] for sums in shared.posterior.moments[:3])
-    errors = (observed - expected).diagonal() @ slopes / np.sqrt(2 * squared @ slopes + 1e-300)
+    errors = (observed - expected).diagonal() @ slopes / np.sqrt(2 * squared @ slopes + TINY)
     errors += FEW_DEVIATIONS / (slopes.sum() * len(prior.noise))
     return shared, float(np.clip(errors, 0.0, 1.0))
 

@@ -20,7 +20,9 @@ from fastpath._tasktree.partitions import parents_of, partition_cost
 
 LEAST_SHARE = 1e-10  # No direction is left wholly unobserved, and none is observed exactly.
 FEW_AXES = 6  # So many each have variances of their own. Of more, only those of factors do.
-POOL_STEPS = 3
+POOL_STEPS = 3  # Of Fisher scoring. A proposal needs no more.
+LEAST_BETWEEN = 1e-3  # Of the units' variance, so that parts that look alike can still draw apart.
+Estimates = tuple[Floats, Floats]  # For each unit and axis, a mean and the variance of its error.
 
 
 class Sketch(NamedTuple):
@@ -88,8 +90,8 @@ def score_grouping(sketch: Sketch, labels: Ints, homes: Ints) -> Grouping:
     means, errors = np.empty((2, len(homes), len(within)))
     centres, spreads = np.empty((2, *sketch.parent_means.shape))
     work = np.empty((2, len(within)))
-    deviance = _pool(sketch.estimates, sketch.errors, labels, within, n_free, means, errors, work)
-    deviance += _pool(means, errors, homes, between, n_free, centres, spreads, work)
+    deviance = _pool(sketch[:2], labels, within, n_free, (means, errors), work)
+    deviance += _pool((means, errors), homes, between, n_free, (centres, spreads), work)
     spreads += sketch.parent_variances
     deviance += ((centres - sketch.parent_means) ** 2 / spreads + np.log(spreads)).sum()
     cost = partition_cost(labels) + partition_cost(homes)
@@ -98,26 +100,19 @@ def score_grouping(sketch: Sketch, labels: Ints, homes: Ints) -> Grouping:
 
 def log_odds(sketch: Sketch, grouping: Grouping) -> Floats:
     """Return how probable each part is for each unit, given the part's other units."""
-    prior = 1 / np.maximum(grouping.between, 1e-3 * sketch.variances)
+    prior = 1 / np.maximum(grouping.between, LEAST_BETWEEN * sketch.variances)
     precisions, errors = prior + 1 / grouping.errors, sketch.errors + grouping.within
     shifts = prior * sketch.parent_means[grouping.homes] + grouping.means / grouping.errors
-    parts = np.bincount(labels := grouping.labels), shifts / precisions, 1 / precisions
-    odds = np.empty((len(labels), len(shifts)))
+    labels, parts = grouping.labels, (shifts / precisions, 1 / precisions)
+    odds, sizes = np.empty((len(labels), len(shifts))), np.bincount(labels)
     for rows in row_blocks(len(odds), shifts.size):
-        _log_odds(sketch.estimates[rows], errors[rows], labels[rows], *parts, odds[rows])
+        _log_odds((sketch.estimates[rows], errors[rows]), labels[rows], parts, sizes, odds[rows])
     return odds
 
 
 @row_kernel
-def _log_odds(
-    points: Floats,
-    errors: Floats,
-    labels: Ints,
-    sizes: Ints,
-    means: Floats,
-    doubts: Floats,
-    odds: Floats,
-) -> None:
+def _log_odds(units: Estimates, labels: Ints, parts: Estimates, sizes: Ints, odds: Floats) -> None:
+    (points, errors), (means, doubts) = units, parts
     for unit in range(len(points)):
         for part in range(len(means)):
             is_own, deviance = part == labels[unit], 0.0
@@ -132,19 +127,13 @@ def _log_odds(
 
 @row_kernel
 def _pool(
-    estimates: Floats,
-    errors: Floats,
-    labels: Ints,
-    variances: Floats,
-    n_free: int,
-    means: Floats,
-    pooled: Floats,
-    work: Floats,
+    children: Estimates, labels: Ints, variances: Floats, n_free: int, out: Estimates, work: Floats
 ) -> float:
     """Fit the variances of children about their parent, in place, by Fisher scoring.
 
     Fill in one estimate of each parent and its errors. Return the deviance of the differences.
     """
+    (estimates, errors), (means, pooled) = children, out
     excess, information, n_axes, deviance = work[0], work[1], len(variances), 0.0
     for remaining in range(POOL_STEPS, -1, -1):
         for j in range(n_axes):
