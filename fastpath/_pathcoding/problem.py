@@ -261,7 +261,7 @@ class PathProblem(Problem):
     def _solution_of(self, fits: list[PsiFit]) -> Solution:
         iterates = tuple(fit.now for fit in fits)
         coef, intercept = self._data.to_user(fits[0].smooth.features, [it.point for it in iterates])
-        reports = [report(fit, self._data, coef) for fit in fits]
+        reports = map(report, fits, repeat(self._data), repeat(coef))
         objectives, gaps, stops, blamed = zip(*reports, strict=True)
         return Solution(
             coef=coef,

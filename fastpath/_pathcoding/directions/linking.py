@@ -9,6 +9,8 @@ from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.penalty import PathPenalty
 from fastpath._shared.arrays import Floats
 
+_DIGITS = 6  # Of a place in the order, so that rounding breaks no tie.
+
 
 class Links:
     """The edges of a penalty's graph without their directions, and what each is worth.
@@ -38,7 +40,7 @@ class Links:
         np.divide(
             self.matrix @ (weight * place), total, out=place, where=(weight == 0) & (total > 0)
         )
-        order = np.argsort(place.round(6), kind="stable")  # So that rounding breaks no tie.
+        order = np.argsort(place.round(_DIGITS), kind="stable")
         tails, heads = np.argsort(order)[dag.edges].T
         return replace(
             dag,

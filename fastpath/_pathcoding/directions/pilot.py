@@ -17,7 +17,7 @@ from fastpath._shared.arrays import Floats
 DEPTH = 0.01  # Alpha, as a share of alpha_max. At 0.05 a quarter of the true nodes never entered.
 # The credit that every node has, by round. It falls slowly, or early mistakes reinforce themselves.
 BASE_CREDITS = np.geomspace(0.8, 0.1, 10)
-OWN_CREDIT, BESIDE_CREDIT, BETWEEN_CREDIT = 0.2, 0.4, 0.8
+OWN_CREDIT, BESIDE_CREDIT, BETWEEN_CREDIT = 0.2, 0.4, 0.8  # See `_credit`.
 DEGREE_POWER = -0.25  # A link says less if either end is a hub. Both 0 and -0.5 did worse.
 ROUGH = Accuracy(0.01, 100, is_rough=True)  # Only the order of the sizes is used.
 

@@ -12,10 +12,11 @@ from fastpath._pathcoding.solvers.atoms import Cover
 from fastpath._pathcoding.solvers.iterate import Subproblem
 from fastpath._shared.arrays import Floats
 
-_PROX_TOL, _SEARCH_ROUNDS = 1e-12, 2
+_PROX_TOL, _SEARCH_ROUNDS = 1e-12, 2  # A warm prox is nearly exact after so many rounds.
 # Only some proxes look for new arcs, and the error is measured just after them. The others keep to
 # the last forest, at a third of the cost. The interval grows with the steps taken, up to a limit.
 _LEAST_INTERVAL, _GROWTH, _MOST_INTERVAL = 4, 0.15, 12
+_BACKTRACK = 1.5  # A step that met more curvature than expected is shortened by at least this.
 _RELAXATION = 0.95  # Steps lengthen, since the curvature along them is below the largest.
 
 
@@ -57,7 +58,7 @@ class Descent:
             bend += model.smooth.l2 * step
             curvature, length = float(step @ bend), float(step @ (metric * step))
             if curvature > self._lipschitz * length:
-                self._lipschitz = max(1.5 * self._lipschitz, curvature / length)
+                self._lipschitz = max(_BACKTRACK * self._lipschitz, curvature / length)
                 continue
             new_gradient, n_steps = gradient_ahead + bend, n_steps + 1
             if searches:

@@ -122,8 +122,9 @@ def _curved_axes(basis: Floats, curvature: Curvature) -> Floats:
     if not len(basis):
         return np.empty((0, 0))
     sizes = curvature.diagonal.dot(basis.T**2)
-    if sizes.size == 1 and curvature.is_diagonal:  # An intercept alone needs no decomposition.
-        return sizes**-0.5 if sizes.item() > 0 else sizes[:0]
+    if sizes.size == 1:  # An intercept alone needs no decomposition.
+        size = np.vdot(basis, curvature.times(basis))
+        return np.full((int(size > _FLAT * sizes.item()), 1), size) ** -0.5
     # One scale for all outputs keeps the sum of the classes' intercepts where it is.
     scales = np.tile(np.sqrt(sizes.max(axis=0)), len(sizes))
     scales[scales == 0] = 1.0

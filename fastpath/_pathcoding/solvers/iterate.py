@@ -12,7 +12,6 @@ from fastpath._pathcoding.solvers.hessian import Hessian
 from fastpath._pathcoding.solvers.screen import Screen
 from fastpath._pathcoding.solvers.smooth import (
     ROUNDING,
-    VALUE_ROUNDING,
     Expansion,
     Point,
     Smooth,
@@ -20,6 +19,7 @@ from fastpath._pathcoding.solvers.smooth import (
 )
 from fastpath._shared.arrays import Floats
 
+_MARGIN = 1e-12  # Keeps rounding from letting a path in at `alpha_max` itself.
 _DAMPING_FALL = 0.1  # After a full step.
 _LEAST_DAMPING = 1e-6  # With less, a model is so flat that its minimiser is lost in rounding.
 
@@ -77,7 +77,7 @@ class Iterate:
         """Make a start of any point."""
         model, value, cover = Expansion(smooth, point), smooth.value(point), penalty.cover(point.w)
         gains = np.where(penalty.free, 0.0, penalty.gains(model.gradient))
-        alpha = dual_norm(penalty.network, gains) * (1 + 10 * VALUE_ROUNDING)
+        alpha = dual_norm(penalty.network, gains) * (1 + _MARGIN)
         return cls(point, value, cover, model.dual, model.gradient, alpha, model.hessian)
 
     def objective(self, alpha: float) -> float:

@@ -115,7 +115,7 @@ class PsiFit:
         nodes, is_complete = working_set(self.penalty, alpha, now.cover, now.gradient)
         is_complete &= alpha == self.alpha
         smooth, penalty = self.smooth.on(nodes), self.penalty.on(nodes)
-        features, descent, errors = smooth.features, None, [np.inf]
+        features, descent, error = smooth.features, None, np.inf
         keeps = now.hessian.is_worth_keeping(features)
         now.renumber(now.cover.on(nodes))
         while True:
@@ -142,8 +142,8 @@ class PsiFit:
             self.n_iter += 1
             if not is_complete or loss.is_quadratic or self.n_iter >= self.accuracy.max_iter:
                 break
-            errors.append(loss.fenchel_gap(now.point.z, now.dual))
-            if self._ends_round(problem, *errors[-2:], is_solved, is_kept):
+            before, error = error, loss.fenchel_gap(now.point.z, now.dual)
+            if self._ends_round(problem, before, error, is_solved, is_kept):
                 break
         self._is_polished = polish.polish(smooth, penalty, alpha, now, tol, self._is_slow)
         now.renumber(now.cover.among(nodes, len(self.penalty.free)))

@@ -13,6 +13,7 @@ from fastpath._shared.arrays import Floats, Ints
 MAX_FACTORISED = 600  # Nodes. Beyond this, descent is quicker than factorising at every step.
 _MAX_STEPS = 100  # Of Newton's method, and of descent on each of its models.
 _FORCING = 1e-4  # Descent lowers a model's error to this share.
+_PIVOTS_A_NODE = 50  # For scipy's NNLS, whose own limit is too low for dependent columns.
 _PRECISION = 1e-11  # The share of the objective that the last step may promise.
 _DAMPINGS = np.append(0.0, np.geomspace(1e-15, 1.0, 16))
 _LEAST_PIVOT = 1e-7  # The root of the rounding error of a Gram matrix with a unit diagonal.
@@ -62,7 +63,7 @@ def refit(smooth: Smooth, start: Point, nodes: Ints, positive: bool, offset: flo
             image = -linalg.lapack.dtrtrs(factor, model.gradient / scales, trans=1)[0]
             if positive:
                 target = factor @ (scales * w) + image
-                w = optimize.nnls(factor, target, maxiter=50 * len(w))[0] / scales
+                w = optimize.nnls(factor, target, maxiter=_PIVOTS_A_NODE * len(w))[0] / scales
             else:
                 w = w + linalg.lapack.dtrtrs(factor, image)[0] / scales
             is_exact = factor.diagonal().min() > _SAFE_PIVOT

@@ -9,6 +9,7 @@ from fastpath._shared.arrays import Floats, Ints
 MIN_NEWCOMERS = 100  # Fewer would save less than another pass over X costs.
 GROWTH = 0.7  # Newcomers, as a share of the nodes in use.
 NEAR = 0.1  # A path may join if it lacks this share of a typical node's cost to make a profit.
+_TIE = 1e-9  # Profits along one path differ by rounding, which is far less than this share.
 
 
 def working_set(
@@ -35,5 +36,5 @@ def working_set(
         threshold = np.partition(waiting, -count)[-count]
     # Every node of the best path through j profits at least as much as j does, so a threshold
     # admits whole paths, provided that rounding does not part them.
-    chosen |= profits >= threshold - 1e-9 * (abs(threshold) + penalty.own_costs)
+    chosen |= profits >= threshold - _TIE * (abs(threshold) + penalty.own_costs)
     return chosen.nonzero()[0], threshold <= 0
