@@ -9,6 +9,8 @@ from fastpath._shared.jit import kernel
 
 # Its sums vectorise, it allocates nothing, and only other kernels call it.
 algebra = partial(kernel, fastmath={"reassoc", "contract"}, _nrt=False, no_cpython_wrapper=True)
+# For a step with one caller, inside which it would otherwise be compiled a second time.
+inlined = partial(algebra, inline="always")
 
 
 @algebra
@@ -56,7 +58,7 @@ def solve_upper(factor: Floats, size: int, x: Floats) -> None:
         x[i] = (x[i] - dot(x[i + 1 : size], factor[i][i + 1 :])) / factor[i, i]
 
 
-@algebra
+@inlined
 def append(factor: Floats, size: int, products: Floats, floor: float) -> None:
     """Add a vector, given its `products` with the `size` others and then with itself.
 
@@ -71,7 +73,7 @@ def append(factor: Floats, size: int, products: Floats, floor: float) -> None:
     factor[size, size] = np.sqrt(max(left, floor))
 
 
-@algebra
+@inlined
 def remove(factor: Floats, size: int, gone: int) -> None:
     """Drop column `gone` of `size`, and restore the triangle by Givens rotations."""
     for i in range(size):

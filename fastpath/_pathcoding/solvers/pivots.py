@@ -13,12 +13,13 @@ from fastpath._pathcoding.solvers.cholesky import (
     clear,
     copy,
     dot,
+    inlined,
     remove,
     solve_transposed,
     solve_upper,
 )
 from fastpath._shared.arrays import Bools, Floats, Ints, as_int
-from fastpath._shared.jit import bare_kernel
+from fastpath._shared.jit import row_kernel
 
 _HEAVY = 1e3  # The ratio of curvatures at which a node may be left out of an entering atom.
 _DOUBTFUL = 1e-2  # A careful factor computes any smaller squared pivot again.
@@ -59,7 +60,7 @@ class ActiveSet(NamedTuple):
     label: Floats
 
 
-@bare_kernel
+@row_kernel
 def pivot(
     problem: Quadratic,
     network: Network,
@@ -95,7 +96,7 @@ def pivot(
         size, n_waiting, count = size + 1, max(n_waiting - 1, 0), count - 1
 
 
-@algebra
+@inlined
 def _write_best_atom(problem: Quadratic, network: Network, active: ActiveSet, size: int) -> bool:
     """Put the atom that should enter behind the active ones, and say whether there is one."""
     gain, gradient, end = active.gain, active.gradient, active.bounds[size]
@@ -124,7 +125,7 @@ def _write_best_atom(problem: Quadratic, network: Network, active: ActiveSet, si
     return True
 
 
-@algebra
+@inlined
 def _heaviest_kept(diagonal: Floats, gain: Floats, path: Ints, cost: float) -> float:
     """Return the curvature above which the path's nodes are better left out of its atom.
 
@@ -155,7 +156,7 @@ def _along(active: ActiveSet, i: int, vector: Floats) -> float:
     return total
 
 
-@algebra
+@inlined
 def _enter(problem: Quadratic, active: ActiveSet, size: int, floor: float) -> None:
     """Give atom number `size` its image and its place in the factor."""
     image, ridge, magnitude = active.images[size], active.label, 0.0
@@ -174,7 +175,7 @@ def _enter(problem: Quadratic, active: ActiveSet, size: int, floor: float) -> No
         _orthogonalize(active, size, floor)
 
 
-@algebra
+@inlined
 def _orthogonalize(active: ActiveSet, size: int, floor: float) -> None:
     """Compute the factor's last column from what the other images leave of the last one."""
     rest, step, factor = active.pending, active.step, active.factor  # Nothing is pending here.
@@ -192,7 +193,7 @@ def _orthogonalize(active: ActiveSet, size: int, floor: float) -> None:
     clear(rest)
 
 
-@algebra
+@inlined
 def _descend(problem: Quadratic, active: ActiveSet, size: int) -> tuple[int, bool]:
     """Take Newton steps on the weights, dropping any atom that blocks, until a step is full.
 
@@ -238,7 +239,7 @@ def _count_move(problem: Quadratic, active: ActiveSet, i: int) -> None:
         active.gradient[active.nodes[e]] += problem.l2 * move * active.signs[e]
 
 
-@algebra
+@inlined
 def _leave(active: ActiveSet, size: int, gone: int) -> None:
     """Drop an atom, and move up those behind it."""
     remove(active.factor, size, gone)

@@ -10,7 +10,7 @@ from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
 from fastpath import DAG, PathCodingClassifier, PathCodingRegressor, PathPenalty
-from fastpath._pathcoding.solvers import features, hessian, refit
+from fastpath._pathcoding.solvers import features, hessian, psi, refit
 from validation import verify
 from validation.catalogue.pathcoding import PathFit
 
@@ -195,6 +195,15 @@ def test_columns_of_very_different_scales(chain):
     model = PathCodingRegressor(dag, 0.01).fit(X, y + 1e6)
     assert np.count_nonzero(model.coef_) > 20
     assert verify(model, X, y + 1e6).ok
+
+
+def test_pivots_take_over_where_descent_is_too_slow(chain, monkeypatch):
+    dag, X, y = chain
+    model = PathCodingRegressor(dag, 0.01, max_iter=100)
+    expected = model.fit(X := X.cumsum(axis=1).cumsum(axis=1), y).objective_
+    monkeypatch.setattr(psi, "MANY_ATOMS", 2)
+    assert model.fit(X, y).objective_ == pytest.approx(expected, rel=2e-6)
+    assert model.dual_gap_ <= 1e-6 * expected
 
 
 def test_class_weights_are_sample_weights(chain):
