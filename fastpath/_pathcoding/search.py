@@ -76,7 +76,11 @@ class PathCodingSearch(PathCodingModel, CrossValidated[PathCodingState]):
         curves, may_give_up = [], self.gammas is None and self._is_open_ended
         for gamma in gammas:
             posed = posed.at({"gamma": gamma})
-            curves.append(search.walk(self._grid_of(posed.problem), posed.options))
+            grid = self._grid_of(posed.problem)
+            if not self.convex and np.ndim(self.alphas) == 0:
+                # The top stands for the empty model, but there a fold may jump to many features.
+                grid.alphas[0] = max(grid.alphas[0], search.alpha_max(posed.options))
+            curves.append(search.walk(grid, posed.options))
             leader = min((curve.best for curve in curves), key=lambda trial: trial.error)
             if may_give_up and search.is_clearly_worse(curves[-1].best, leader):
                 break

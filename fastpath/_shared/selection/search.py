@@ -95,8 +95,13 @@ class Search:
     ) -> None:
         self._folds, self._shares, self._judge = folds, shares / shares.sum(), judge
         self._training = [problem.on_rows(fold.train) for fold in folds]
+        self._options: Options | None = None  # Those that `_training` was last given.
         self._workers, self._verbose = workers, verbose
         self._n_jobs = min(effective_n_jobs(workers.n_jobs), len(folds))
+
+    def alpha_max(self, options: Options) -> float:
+        """Return the largest `alpha_max` of any fold."""
+        return max(problem.alpha_max() for problem in self._problems(options))
 
     def trial(self, alpha: float, options: Options, start: Trial | None = None) -> Trial:
         """Fit each fold at one point, from its solution in `start`."""
@@ -168,6 +173,12 @@ class Search:
         variance = (values - values @ self._shares) ** 2 @ self._shares
         return float(np.sqrt(variance / max(len(values) - 1, 1)))
 
+    def _problems(self, options: Options) -> list[Problem]:
+        if options != self._options:
+            self._training = [problem.with_options(**options) for problem in self._training]
+            self._options = options
+        return self._training
+
     def _trials(
         self, alphas: list[float], options: Options, start: Trial | None
     ) -> Iterator[Trial]:
@@ -178,7 +189,7 @@ class Search:
             error = float(np.fmin(np.dot(errors, self._shares), np.inf))  # NaN becomes infinite.
             return Trial(alpha, options, error, np.array(errors), np.hstack(selected), solutions)
 
-        problems = [problem.with_options(**options) for problem in self._training]
+        problems = self._problems(options)
         starts = start.solutions if start else [None] * len(problems)
         fit = _fit_in_step if self._n_jobs == 1 else self._fit_in_teams
         return map(gather, alphas, fit(self._judge, alphas, self._folds, problems, starts))

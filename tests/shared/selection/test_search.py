@@ -110,6 +110,16 @@ def test_phi_waits_longer_for_the_turn_as_its_alpha_is_a_square():
     assert np.flatnonzero(model.coef_).tolist() == list(range(0, 100, 14))
 
 
+@pytest.mark.parametrize("eps", [None, 0.2])
+def test_phi_scores_the_empty_model(eps):
+    noise, folds = np.random.default_rng(1).normal(size=80), KFold(4)
+    model = PathCodingRegressorCV(CHAIN, convex=False, gammas=4, alphas=5, eps=eps, cv=folds)
+    splits = folds.split(noise)
+    empty = [np.mean((noise[test] - noise[train].mean()) ** 2) / 2 for train, test in splits]
+    assert_allclose(model.fit(WIDE, noise).cv_loss_[0, 0], empty)
+    assert not model.coef_.any()
+
+
 def test_listed_alphas_are_solved_whole_and_in_raw_units():
     alphas = np.geomspace(1, 0.01, 12)
     search = PathCodingRegressorCV(CHAIN, alphas=alphas, gammas=[0, 64]).fit(3 * WIDE, NOISY)
