@@ -4,8 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from fastpath._metag.contraction import LEAST_TASKS
-from fastpath._metag.cv import MeTaGRegressorCV
-from fastpath._metag.estimators import MeTaGClassifier, MeTaGRegressor
+from fastpath._metag.estimators import MeTaGRegressor
 from fastpath._pathcoding.cv import PathCodingClassifierCV
 from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.denoise import denoise_image
@@ -51,18 +50,11 @@ def _tasks(n_rows: int, n_features: int, n_tasks: int = N_TASKS) -> tuple[Floats
 def _metag() -> None:
     import networkx as nx
 
-    for X, y, tasks in (_tasks(20, 1), _tasks(4, 12), _tasks(40, 30)):
-        for graph in (None, nx.cycle_graph(N_TASKS)):
-            MeTaGRegressor(task_graph=graph).fit_path(X, y, tasks, alphas=4, eps=0.1)
-            classes = np.arange(len(y)) // N_TASKS % 2  # Both occur in every task.
-            MeTaGClassifier(0.01, task_graph=graph).fit(X, classes, tasks)
-    X, y, tasks = _tasks(20, 3)
-    for graph in (None, nx.cycle_graph(N_TASKS)):
-        MeTaGRegressor(0.01, task_graph=graph, solver="spg", tol=1e-2).fit(X, y, tasks)
-    MeTaGRegressorCV().fit(X, y, tasks)
-    ring = nx.cycle_graph(LEAST_TASKS)
-    X, y, tasks = _tasks(10, 2, len(ring))
-    MeTaGRegressor(task_graph=ring).fit_path(X, y, tasks, alphas=3, eps=0.1)
+    # All pairs are swept along their tails if features are few. Small tasks need a rotation.
+    for X, y, tasks in (_tasks(20, 1), _tasks(2, 12)):
+        MeTaGRegressor(0.01).fit(X, y, tasks)
+    X, y, tasks = _tasks(10, 2, LEAST_TASKS)
+    MeTaGRegressor(task_graph=nx.cycle_graph(LEAST_TASKS)).fit_path(X, y, tasks, alphas=3, eps=0.1)
 
 
 def _joint() -> None:

@@ -78,9 +78,6 @@ class GramCurvature:
         cholesky.factor_each(sums.reshape(-1, d, d), stretch, of_sets, factors[m:])
         return partial(cholesky.substitute_each, factors)
 
-    def largest_eigenvalue(self) -> float:
-        return max(float(np.linalg.eigvalsh(gram)[-1]) for gram in self.grams) + self.ridge
-
 
 @row_kernel
 def _multiply_blocks(grams: Floats, ridge: float, vectors: Floats, out: Floats) -> None:
@@ -137,9 +134,6 @@ class RowCurvature:
                 vectors[node] = solver(vectors[node])
 
         return solve
-
-    def largest_eigenvalue(self) -> float:
-        return max(float(np.linalg.norm(root, 2)) for root in self._roots) ** 2 + self.ridge
 
 
 def _shifted_solver(roots: list[Floats], shift: float) -> Solver:

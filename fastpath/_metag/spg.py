@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from fastpath._metag.certificate import Certificate
-from fastpath._metag.curvature import curvature_of
 from fastpath._metag.forces import FUSED_WITHIN_RADII, PairForces
 from fastpath._metag.graph import TaskGraph
 from fastpath._metag.part import Part
@@ -76,7 +75,8 @@ class SmoothedLevels:
         self, loss: TaskLosses, graph: TaskGraph, lambdas: Floats, components: Floats
     ) -> None:
         self.loss, self.graph, self.lambdas, self.components = loss, graph, lambdas, components
-        gram = curvature_of(loss.design, 0.0).largest_eigenvalue()
+        roots = (loss.design.roots(slice(i, i + 1))[0] for i in range(graph.n_tasks))
+        gram = max(float(np.linalg.norm(root, 2)) for root in roots) ** 2
         self.n_steps, self._loss_lipschitz = 0, loss.loss.curvature_bound * gram + loss.ridge
         if np.isinf(loss.loss.curvature_bound):
             raise ValueError('solver="spg" needs a loss of bounded curvature: use solver="auto".')
