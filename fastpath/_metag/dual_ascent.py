@@ -34,9 +34,11 @@ class DualAscent:
         for _ in range(n_sweeps):
             momentum = self._age / (self._age + 3)  # Nesterov's.
             energy, last = _extrapolate(z, before, self._compliance, momentum), energy
-            per_pair = [self._caps, self.is_slack, self._forces, self._earlier]
-            for piece in self._graph.pieces(z.shape[1], *per_pair):
-                _ascend(*piece, z, self._compliance, momentum)
+            for heads, tails, own in self._graph.pieces(z.shape[1]):
+                pairs = heads, tails, self._caps[own], self.is_slack[own]
+                _ascend(
+                    *pairs, self._forces[own], self._earlier[own], z, self._compliance, momentum
+                )
             self._forces, self._earlier = self._earlier, self._forces
             self._age = self._age + 1 if energy <= last else 0
         # A certificate rests on these, so they are summed from the forces and not read off z.

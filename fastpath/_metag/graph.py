@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -66,13 +65,12 @@ class TaskGraph:
         n = size and pair_kernels.merge_pairs(*pairs, groups, scratch, ends, weights)
         return TaskGraph(n_groups, ends[0, :n], ends[1, :n], weights[:n])
 
-    def pieces(self, n_features: int, *per_pair: Any) -> list[Any]:
-        """Cut the heads, the tails and these arrays into runs that one call of a kernel may do."""
-        arrays, size = (self.heads, self.tails, *per_pair), WORK_PER_CALL // (n_features + INDEXING)
-        if len(self.heads) <= size:
-            return [arrays]
-        starts = range(0, len(self.heads), size + 1)
-        return [tuple(array[start : start + size + 1] for array in arrays) for start in starts]
+    def pieces(self, n_features: int) -> Iterator[tuple[Ints, Ints, slice]]:
+        """Yield the heads, the tails and the numbers of as many pairs as one kernel call may do."""
+        size = 1 + WORK_PER_CALL // (n_features + INDEXING)
+        for start in range(0, len(self.heads), size):
+            own = slice(start, start + size)
+            yield self.heads[own], self.tails[own], own
 
     def dots(self, points: Floats, others: Floats) -> Floats:
         """Return the product of each pair's difference in `points` with that in `others`."""
@@ -80,8 +78,8 @@ class TaskGraph:
         if self._goes_by_tails(points):
             pair_kernels.add_all_dots(dots, points.T.copy(), others.T.copy())
         else:
-            for piece in self.pieces(points.shape[1], dots):
-                pair_kernels.pair_dots(*piece, points, others)
+            for heads, tails, own in self.pieces(points.shape[1]):
+                pair_kernels.pair_dots(heads, tails, dots[own], points, others)
         return dots
 
     def lengths(self, points: Floats) -> Floats:
@@ -95,8 +93,8 @@ class TaskGraph:
             pair_kernels.add_all_forces(conductance, points.T.copy(), out)
             return out.T.copy()
         out = np.zeros(points.shape)
-        for piece in self.pieces(points.shape[1], conductance):
-            pair_kernels.add_forces(*piece, points, out)
+        for heads, tails, own in self.pieces(points.shape[1]):
+            pair_kernels.add_forces(heads, tails, conductance[own], points, out)
         return out
 
     def hessian_product(
@@ -107,8 +105,9 @@ class TaskGraph:
             relief = softening * self.dots(points, step)
             return self.net_forces(conductance, step) - self.net_forces(relief, points)
         out = np.zeros(step.shape)
-        for piece in self.pieces(points.shape[1], conductance, softening):
-            pair_kernels.add_hessian_product(*piece, points, step, out)
+        for heads, tails, own in self.pieces(points.shape[1]):
+            pairs = heads, tails, conductance[own], softening[own]
+            pair_kernels.add_hessian_product(*pairs, points, step, out)
         return out
 
     def net_of(self, forces: Floats) -> Floats:

@@ -69,6 +69,7 @@ def test_a_complete_graph_is_swept_alike_by_pairs_and_by_tails(monkeypatch):
     x, s = (rows[links.heads] - rows[links.tails] for rows in (points, step))
     forces = conductance[:, None] * s - (softening * np.vecdot(x, s))[:, None] * x
     expected = (np.eye(13)[links.heads] - np.eye(13)[links.tails]).T @ forces
+    monkeypatch.setattr(graph, "WORK_PER_CALL", 100)
     for few in (0, 3):
         monkeypatch.setattr(graph, "FEW_FEATURES", few)
         assert_allclose(links.hessian_product(conductance, softening, points, step), expected)

@@ -117,8 +117,6 @@ class ADMM:
         """
         graph, columns, units = self._penalties.graph, self._penalties.columns, self._units
         solve = self._solve = self._solve or self._system.solver(self._rho, self._tau)
-        pairs = self._penalties.caps, self._tau, self._shrinkages, self._pair_copies
-        pieces = graph.pieces(len(units), *pairs, self._pair_duals)
         before = self._copy, self._duals, self._pair_copies.copy(), self._pair_duals.copy()
         origin, step = centre.coef.take(columns, axis=1) * units, np.zeros(self._copy.shape)
         gradient = (centre.gradient - self._ridge * centre.coef).take(columns, axis=1) / units
@@ -128,8 +126,10 @@ class ADMM:
             step = solve(fixed + from_features + self._from_pairs, step)
             coef, self._from_pairs = origin + step, np.zeros(step.shape)
             self._shrink_features(RELAXATION * coef + (1 - RELAXATION) * self._copy)
-            for piece in pieces:
-                _shrink_pairs(*piece, coef, units**2, self._from_pairs)
+            for heads, tails, own in graph.pieces(len(units)):
+                pairs = heads, tails, self._penalties.caps[own], self._tau[own]
+                state = self._shrinkages[own], self._pair_copies[own], self._pair_duals[own]
+                _shrink_pairs(*pairs, *state, coef, units**2, self._from_pairs)
         self._retune(*before)
         whole = np.zeros(centre.coef.shape)
         whole[:, columns] = coef / units

@@ -83,8 +83,9 @@ class TaskRows(Design):
     def grams(self) -> Floats:
         """The weighted Gram matrix of each task, or just one if `is_same`."""
         d, n_tasks = self.data.n_features, 1 if self.is_same else self.data.n_tasks
-        grams, bounds = np.zeros((n_tasks, d, d)), self.data.bounds[: n_tasks + 1]
+        grams, bounds = np.empty((n_tasks, d, d)), self.data.bounds[: n_tasks + 1]
         if bounds[-1] * d * d < WORTH_CALLING_BLAS * n_tasks:
+            grams[:] = 0.0
             for piece in self._pieces:
                 _add_grams(self._rows, piece, self.means, self.weights, np.empty(d), grams)
         else:
