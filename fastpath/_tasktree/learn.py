@@ -71,15 +71,11 @@ def settle(panel: Panel, tuned: Tuned) -> Tuned:
             tuned = tune(likelihood, prior, rules)
         moves = times(likelihood.design, tuned.posterior.models - before.models)
         change = np.vecdot(moves, moves) @ (1 / tuned.prior.noise) / (2 * share**2)
-        if change < SETTLED * rules.negligible and _is_near(panel, tuned.posterior):
+        is_near = panel.step_lengths(tuned.posterior.models - likelihood.centres).min() > NEAR
+        if change < SETTLED * rules.negligible and is_near:
             break
         share, last_change = max(share / 2, LEAST_SHARE) if change > last_change else share, change
     return tuned
-
-
-def _is_near(panel: Panel, posterior: Posterior) -> bool:
-    """Whether the posterior lies where its quadratics are like the loss."""
-    return bool(panel.step_lengths(posterior.models - posterior.likelihood.centres).min() > NEAR)
 
 
 def dispersion(tuned: Tuned) -> float:
@@ -128,8 +124,8 @@ def _first_quadratics(panel: Panel, prior: Prior) -> Likelihood:
     """Return Laplace's quadratics, from a few steps of Newton's method."""
     models = np.zeros((len(prior.noise), len(prior.mean)))
     for _ in range(MAX_INTEGRATIONS):
-        posterior = Posterior(panel.expand(models), prior)
-        models = panel.towards(models, posterior.models)
-        if _is_near(panel, posterior):
+        step = Posterior(panel.expand(models), prior).models - models
+        models = models + (length := panel.step_lengths(step).min()) * step
+        if length > NEAR:
             break
     return panel.expand(models, bounded=True)

@@ -12,6 +12,7 @@ from fastpath._shared.design.by_task import TaskRows
 from fastpath._shared.inputs.task_data import TaskData
 from fastpath._shared.losses import RowLoss
 from fastpath._tasktree.averaging import averaged_scores, score_variances
+from fastpath._tasktree.inference.algebra import GRAM_ROUNDING
 from fastpath._tasktree.inference.model import Likelihood
 from fastpath._tasktree.units import Units
 
@@ -76,13 +77,13 @@ class Panel:
     def step_lengths(self, steps: Floats) -> Floats:
         """Return how much of each task's Newton step the loss's expansion can vouch for.
 
-        A link's curvature changes by at most a factor of exp(r) if no score moves by over r. So the
-        loss falls along a step of `log(1 + r) / r`. For one count that is predicted far too low,
-        that step ends exactly on it.
+        A link's curvature changes by at most a factor of exp(r) if no score moves by over r, nor
+        any two apart. So the loss falls along a step of `log(1 + r) / r`. For one count that is
+        predicted far too low, that step ends exactly on it.
         """
         if self.loss.is_quadratic:
             return np.ones((len(steps), 1))
-        moves = np.abs(self.products(steps)).max(axis=0)
+        moves = np.ptp(np.vstack([self.products(steps), np.zeros(len(self.tasks))]), axis=0)
         reach = np.maximum.reduceat(moves, self.data.bounds[:-1])[:, None] + TINY
         return np.log1p(reach) / reach
 
@@ -102,7 +103,9 @@ class Panel:
         contrasts, curvature = self.units.contrasts, self.loss.curvature(scores)
         if len(scores) == 1:
             return curvature.diagonal[None]
-        return np.array([contrasts @ curvature.times(row[:, None]) for row in contrasts])
+        found = np.array([contrasts @ curvature.times(row[:, None]) for row in contrasts])
+        # Where a class is nearly certain, cancellation could leave the matrix indefinite.
+        return found + GRAM_ROUNDING * np.eye(len(found))[..., None] * self.loss.weights
 
     def bounded(self, gradient: Floats, curvatures: Floats) -> Floats:
         """Add curvature until no entry's quadratic has its minimum further away than `FURTHEST`.
