@@ -3,7 +3,6 @@
 import numpy as np
 
 from fastpath._shared.arrays import EPSILON, Ints
-from fastpath._tasktree.inference.algebra import times
 from fastpath._tasktree.inference.model import Likelihood, Prior
 from fastpath._tasktree.inference.posterior import Posterior
 from fastpath._tasktree.inference.variances import Rules, Tuned, tune
@@ -12,7 +11,7 @@ from fastpath._tasktree.quadrature import Quadrature
 from fastpath._tasktree.units import AMPLE_ROWS
 
 # In nats. A plain model is tuned more finely, since its few variances are what is reported.
-NEGLIGIBLE, NEGLIGIBLE_PER_TASK, PLAIN_NEGLIGIBLE = 0.05, 2e-4, 1e-5
+NEGLIGIBLE, NEGLIGIBLE_PER_TASK, PLAIN_NEGLIGIBLE = 0.05, 2e-4, 1e-6
 MAX_INTEGRATIONS = 100  # Nearly all fits need under ten. The rest circle about their answer.
 NEAR = 0.7  # A step of which so much is taken moves no score by as much as 1.
 SETTLED = 4  # New quadratics that change less than so many negligible steps are the last.
@@ -60,19 +59,19 @@ def settle(panel: Panel, tuned: Tuned) -> Tuned:
     holds_root = rules.is_plain and rules.has_flat_root
     for _ in range(0 if panel.loss.is_quadratic else MAX_INTEGRATIONS):
         before, prior = tuned.posterior, tuned.prior
-        likelihood = Quadrature(panel, before.held() if holds_root else before, share).quadratics()
+        quadrature = Quadrature(panel, before.held() if holds_root else before, share)
+        likelihood = quadrature.quadratics()
         if holds_root:
             tuned = tune(likelihood, prior.held_at(Posterior(likelihood, prior).root), rules)
-            prior = prior._replace(
-                variances=np.vstack([prior.variances[0], tuned.prior.variances[1:]])
-            )
-            tuned = tuned._replace(posterior=Posterior(likelihood, prior))
+            freed = prior._replace(variances=np.r_[prior.variances[:1], tuned.prior.variances[1:]])
+            tuned = tuned._replace(posterior=Posterior(likelihood, freed))
         else:
             tuned = tune(likelihood, prior, rules)
-        moves = times(likelihood.design, tuned.posterior.models - before.models)
-        change = np.vecdot(moves, moves) @ (1 / tuned.prior.noise) / (2 * share**2)
-        is_near = panel.step_lengths(tuned.posterior.models - likelihood.centres).min() > NEAR
-        if change < SETTLED * rules.negligible and is_near:
+        # The loss itself measures the step: a quadratic would miss one into rising curvature.
+        start, end = panel.scores(quadrature.models), panel.scores(tuned.posterior.models)
+        slopes = panel.loss.gradient(end) - panel.loss.gradient(start)
+        change = np.vdot(slopes, (end - start) / tuned.prior.noise[panel.tasks]) / 2
+        if change < SETTLED * rules.negligible:
             break
         share, last_change = max(share / 2, LEAST_SHARE) if change > last_change else share, change
     return tuned

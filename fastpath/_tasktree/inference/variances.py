@@ -151,9 +151,8 @@ class Coordinates:
 
     def derivatives(self, posterior: Posterior) -> Derivatives:
         prior, moments, n = posterior.prior, posterior.moments, self.loadings.stop
-        gradient, diagonal, _ = found = Derivatives(
-            *np.zeros((2, len(self.point))), np.zeros((n, n))
-        )
+        gradient, diagonal = np.zeros((2, len(self.point)))
+        found = Derivatives(gradient, diagonal, np.zeros((n, n)))
         vectors = np.concatenate([identity(len(prior.mean)), prior.loadings])
         sizes = np.concatenate([prior.variances[self.is_free] / 2, self.units])
         observed, expected = vectors @ np.array(moments[:2]) @ vectors.T
