@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.groups import members_of
 
 CONCENTRATIONS = np.geomspace(1e-3, 1e6, 19)  # Those that `partition_cost` tries.
 
@@ -31,11 +32,6 @@ def parents_of(finer: Ints, coarser: Ints) -> Ints:
     parents = np.empty(finer.max() + 1, dtype=np.int64)
     parents[finer] = coarser
     return parents
-
-
-def members_of(labels: Ints) -> list[Ints]:
-    """Return the members of each group."""
-    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
 
 
 def partition_cost(labels: Ints) -> float:

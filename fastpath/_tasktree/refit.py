@@ -19,9 +19,9 @@ import numpy as np
 
 from fastpath._shared.arrays import EPSILON, Floats
 from fastpath._shared.diagnosis import Evidence, Gap, diagnose
+from fastpath._shared.groups import group_sums
 from fastpath._shared.inputs.table import row_blocks
 from fastpath._shared.solution import Solution
-from fastpath._tasktree.inference.algebra import group_sums
 from fastpath._tasktree.inference.posterior import Posterior
 from fastpath._tasktree.panel import Panel
 
@@ -125,7 +125,7 @@ def _gap(tree: Posterior, point: Point, scores: Floats, errors: Floats) -> Gap:
 
     by_task, excess = panel.gradients(dual), panel.loss.fenchel_gap(scores, dual)
     for level, labels, duals in zip(tree.levels, prior.groups, point.duals, strict=True):
-        misfits = duals + group_sums(labels, by_task)
+        misfits = duals + group_sums(by_task, labels)
         excess += float(np.vdot(misfits, level.components(misfits))) / 2
     mismatch = np.vdot(dual, scores - panel.base[:, None]) - np.vdot(by_task, point.models)
     flat = float(np.vdot(curvature.diagonal, errors**2))

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.arrays import Floats
 from fastpath._shared.jit import row_kernel
 
 GRAM_ROUNDING = 1e-13  # A Gram matrix is known to about this share of its diagonal.
@@ -17,13 +17,6 @@ identity = lru_cache(1)(np.eye)  # Each step of a small fit needs it thrice. Nev
 def times(matrices: Floats, vectors: Floats) -> Floats:
     """Multiply each vector by its matrix."""
     return (matrices @ vectors[..., None])[..., 0]
-
-
-def group_sums(labels: Ints, values: Floats) -> Floats:
-    """Add up the arrays that share a label."""
-    sums = np.zeros((labels.max() + 1, *values.shape[1:]))
-    _add_rows(labels, values.reshape(len(values), -1), sums.reshape(len(sums), -1))
-    return sums
 
 
 def cholesky(matrices: Floats, ridges: Floats | None = None, sides: Floats | None = None) -> float:
@@ -64,10 +57,3 @@ def _eliminate(matrices: Floats, ridges: Floats, sides: Floats) -> float:
             for column in range(side.shape[1]):
                 side[j, column] *= inverse
     return log_det
-
-
-@row_kernel
-def _add_rows(labels: Ints, values: Floats, sums: Floats) -> None:
-    for i in range(len(labels)):
-        for column in range(values.shape[1]):
-            sums[labels[i], column] += values[i, column]

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.groups import group_sums
 from fastpath._shared.jit import row_kernel
-from fastpath._tasktree.inference.algebra import cholesky, group_sums, identity, times
+from fastpath._tasktree.inference.algebra import cholesky, identity, times
 from fastpath._tasktree.inference.model import Likelihood, Prior
 from fastpath._tasktree.partitions import parents_of
 
@@ -80,7 +81,7 @@ class Posterior:
         cholesky(factors := self.prior_covariances.copy())
         self.levels = [Level(likelihood.rows, prior.noise, factors[-1] * self.stretch[:, None])]
         for h in range(len(groups) - 2, -1, -1):
-            cholesky(rows := group_sums(self.parents[h + 1], self.levels[0].gram))
+            cholesky(rows := group_sums(self.levels[0].gram, self.parents[h + 1]))
             self.levels.insert(0, Level(rows, np.ones(len(rows)), factors[h : h + 1]))
 
         means, deviance = prior.mean[None], likelihood.unexplained @ (1 / prior.noise)

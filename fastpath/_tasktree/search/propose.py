@@ -5,8 +5,8 @@ from operator import attrgetter
 import numpy as np
 
 from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.groups import group_means
 from fastpath._shared.jit import row_kernel
-from fastpath._tasktree.inference.algebra import group_sums
 from fastpath._tasktree.partitions import first_members, parents_of
 from fastpath._tasktree.search.sketch import Grouping, Sketch, log_odds, score_grouping
 
@@ -109,7 +109,7 @@ def _polish(sketch: Sketch, best: Grouping, *, turns: bool = False) -> Grouping:
 def _turned(sketch: Sketch, labels: Ints) -> Sketch:
     """Turn the well seen axes to those along which the parts are thin, and may lie side by side."""
     seen = np.flatnonzero(sketch.errors[:, : sketch.n_free + 1].mean(axis=0) < WELL_SEEN)
-    means = group_sums(labels, sketch.estimates) / np.bincount(labels)[:, None]
+    means = group_means(sketch.estimates, labels)
     within, turn = (sketch.estimates - means[labels])[:, seen], np.eye(len(sketch.axes))
     turn[seen[:, None], seen] = np.linalg.eigh(within.T @ within).eigenvectors
     estimates, means = sketch.estimates @ turn, sketch.parent_means @ turn
