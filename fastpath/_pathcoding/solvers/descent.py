@@ -12,7 +12,7 @@ from fastpath._pathcoding.solvers.atoms import Cover
 from fastpath._pathcoding.solvers.iterate import Subproblem
 from fastpath._shared.arrays import Floats
 
-_PROX_TOL, _SEARCH_ROUNDS = 1e-12, 2  # A warm prox is nearly exact after so many rounds.
+_PROX_TOL, _SEARCH_ROUNDS = 1e-12, 4  # A warm prox is nearly exact after so many rounds.
 # Only some proxes look for new arcs, and the error is measured just after them. The others keep to
 # the last forest, at a third of the cost. The interval grows with the steps taken, up to a limit.
 _LEAST_INTERVAL, _GROWTH, _MOST_INTERVAL = 4, 0.15, 12
@@ -38,20 +38,15 @@ class Descent:
     ) -> tuple[Cover, float]:
         """Take FISTA's steps, with backtracking and restarts, until the error is below `target`."""
         model, metric, features = problem.model, self._metric, problem.model.smooth.features
-        if (
-            features.is_sparse
-            and model.hessian.curvature.is_diagonal
-            and not problem.penalty.has_arcs
-        ):
+        is_lasso = model.hessian.curvature.is_diagonal and not problem.penalty.has_arcs
+        if is_lasso and features.is_sparse:
             return coordinates.minimize(problem, target, max_steps)
         w = ahead = model.point.w
         gradient = gradient_ahead = model.gradient
         momentum, n_steps, next_search = 1.0, 0, 0
         while True:
-            u, searches = (
-                ahead - gradient_ahead / (self._lipschitz * metric),
-                n_steps >= next_search,
-            )
+            u = ahead - gradient_ahead / (self._lipschitz * metric)
+            searches = n_steps >= next_search
             new, psi = self._prox(problem, u, _SEARCH_ROUNDS if searches else 1)
             step = new - ahead
             bend = model.hessian.times(features, step) if matrix is None else matrix @ step

@@ -7,7 +7,7 @@ from fastpath._pathcoding.solvers.graph_penalty import GraphPenalty
 from fastpath._shared.arrays import Floats, Ints
 
 MIN_NEWCOMERS = 100  # Fewer would save less than another pass over X costs.
-GROWTH = 0.7  # Newcomers, as a share of the nodes in use.
+GROWTH = 0.6  # Newcomers, as a share of the nodes in use.
 NEAR = 0.1  # A path may join if it lacks this share of a typical node's cost to make a profit.
 _TIE = 1e-9  # Profits along one path differ by rounding, which is far less than this share.
 
