@@ -13,11 +13,11 @@ import numpy as np
 from fastpath._metag.certificate import Certificate
 from fastpath._metag.curvature import GramCurvature
 from fastpath._metag.dual_ascent import DualAscent
-from fastpath._metag.graph import group_means, group_sums
 from fastpath._metag.linear_system import LinearSystem
 from fastpath._metag.newton_step import MOST_TENSION, Iterate, newton_step
 from fastpath._metag.task_losses import Expansion
 from fastpath._shared.arrays import Floats, Ints
+from fastpath._shared.groups import group_means, group_sums
 
 LEAST_TASKS = 200  # With fewer, the cost of a round is that of its Python calls.
 MOST_PAIRS = 20  # For each task. Each holds two vectors, which would outgrow all other memory.

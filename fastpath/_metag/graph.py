@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from fastpath._metag import pair_kernels
 from fastpath._shared.arrays import Bools, Floats, Ints, sum_by
+from fastpath._shared.groups import add_rows, group_means, members_of
 from fastpath._shared.jit import bare_kernel
 
 WORK_PER_CALL = 50_000_000  # Pairs times features: a tenth of a second, so that Ctrl-C works.
@@ -113,8 +114,8 @@ class TaskGraph:
     def net_of(self, forces: Floats) -> Floats:
         """Add each pair's vector to its head, and take it from its tail."""
         at_heads, at_tails = np.zeros((2, self.n_tasks, forces.shape[1]))
-        pair_kernels.add_rows(forces, self.heads, at_heads)
-        pair_kernels.add_rows(forces, self.tails, at_tails)
+        add_rows(forces, self.heads, at_heads)
+        add_rows(forces, self.tails, at_tails)
         return at_heads - at_tails
 
     def _goes_by_tails(self, points: Floats) -> bool:
@@ -147,7 +148,7 @@ class TaskGraph:
             return
         position = np.empty(n, dtype=np.int64)
         for members, pairs in zip(
-            _split_by(labels[order], n_parts), _split_by(labels[self.heads], n_parts), strict=True
+            members_of(labels[order], n_parts), members_of(labels[self.heads], n_parts), strict=True
         ):
             tasks = order[members]
             position[tasks] = np.arange(len(tasks))
@@ -155,23 +156,6 @@ class TaskGraph:
             by_pair = np.lexsort([tails, heads])
             weights = self.weights[pairs[by_pair]]
             yield tasks, TaskGraph(len(tasks), heads[by_pair], tails[by_pair], weights)
-
-
-def _split_by(labels: Ints, n_labels: int) -> list[Ints]:
-    ends = np.cumsum(np.bincount(labels, minlength=n_labels))
-    return np.split(np.argsort(labels, kind="stable"), ends[:-1])
-
-
-def group_sums(rows: Floats, groups: Ints) -> Floats:
-    """Add up the rows of each group."""
-    sums = np.zeros((groups.max() + 1, rows.shape[1]))
-    pair_kernels.add_rows(rows, groups, sums)
-    return sums
-
-
-def group_means(rows: Floats, groups: Ints) -> Floats:
-    """Average the rows of each group."""
-    return group_sums(rows, groups) / np.bincount(groups)[:, None]
 
 
 def connect(heads: Ints, tails: Ints, n_nodes: int) -> tuple[Ints, Bools]:

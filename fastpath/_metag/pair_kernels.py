@@ -84,14 +84,6 @@ def add_hessian_product(
             out[j, k] -= force
 
 
-@row_kernel
-def add_rows(rows: Floats, places: Ints, out: Floats) -> None:
-    """Add each row to the row of `out` at its place."""
-    for i in range(len(places)):
-        for k in range(rows.shape[1]):
-            out[places[i], k] += rows[i, k]
-
-
 @bare_kernel
 def merge_pairs(
     heads: Ints,

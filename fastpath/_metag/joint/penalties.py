@@ -5,11 +5,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fastpath._metag.graph import TaskGraph, group_means
+from fastpath._metag.graph import TaskGraph
 from fastpath._metag.linear_system import LinearSystem
 from fastpath._pathcoding.flow.longest_paths import dual_norm
 from fastpath._pathcoding.flow.network import Network, subnetwork
 from fastpath._shared.arrays import Bools, Floats, Ints
+from fastpath._shared.groups import group_means
 
 FLOW_ACCURACY = 1e-12  # Any flow gives a true gap, but alpha_max rests on an exact one.
 
