@@ -14,7 +14,7 @@ from fastpath._metag.certificate import Certificate
 from fastpath._metag.curvature import GramCurvature
 from fastpath._metag.dual_ascent import DualAscent
 from fastpath._metag.linear_system import LinearSystem
-from fastpath._metag.newton_step import MOST_TENSION, Iterate, newton_step
+from fastpath._metag.newton_step import Iterate, newton_step
 from fastpath._metag.task_losses import Expansion
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.groups import group_means, group_sums
@@ -86,13 +86,13 @@ class _Parabola(NamedTuple):
 
 def _solve_groups(proof: Certificate, groups: Ints, start: Floats, distance: float) -> Floats:
     """Return a model for each group that is near the optimum of the contracted problem."""
-    point, (n, d), sizes = proof.point, start.shape, np.bincount(groups)[:, None]
+    point, sizes = proof.point, np.bincount(groups)[:, None, None]
     curvature = cast(GramCurvature, point.curvature)
-    flat = curvature.grams.reshape(-1, d * d)
-    sums = sizes * flat if len(flat) == 1 else group_sums(flat, groups)
-    sums[:, :: d + 1] += curvature.ridge * sizes
+    grams = curvature.grams
+    sums = sizes * grams if len(grams) == 1 else group_sums(grams, groups)
+    sums += sizes * curvature.ridge * np.eye(start.shape[1])
     full = _Parabola(point.coef, point.value, point.gradient, curvature).losses(start[groups])
-    of_groups = GramCurvature(sums.reshape(n, d, d), n, 0.0)
+    of_groups = GramCurvature(sums, len(start), 0.0)
     loss = _Parabola(start, full.value, group_sums(full.gradient, groups), of_groups)
     graph = replace(proof.graph, weights=proof.caps).contracted(groups)
 
@@ -102,7 +102,7 @@ def _solve_groups(proof: Certificate, groups: Ints, start: Floats, distance: flo
     system = LinearSystem(of_groups, graph, here.forces.conductance)
     tension = np.ones(len(graph.heads))
     for _ in range(MOST_STEPS):
-        here, decrement = newton_step(here, system, tension, MOST_TENSION)
+        here, decrement = newton_step(here, system, tension)
         if decrement <= enough:
             break
     return graph.fuse(here.loss.coef, here.forces.lengths <= radius)
