@@ -19,7 +19,7 @@ DEPTH = 0.01  # Alpha, as a share of alpha_max. At 0.05 a quarter of the true no
 BASE_CREDITS = np.geomspace(0.8, 0.1, 10)
 OWN_CREDIT, BESIDE_CREDIT, BETWEEN_CREDIT = 0.2, 0.4, 0.8  # See `_credit`.
 DEGREE_POWER = -0.25  # A link says less if either end is a hub. Both 0 and -0.5 did worse.
-ROUGH = Accuracy(0.01, 100, is_rough=True)  # Only the order of the sizes is used.
+ROUGH = Accuracy(1e-3, 100, is_rough=True)  # At 1e-2, errors in the sizes spoiled some directions.
 
 
 def pilot_sizes(
