@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from fastpath._metag.contraction import LEAST_TASKS
 from fastpath._metag.estimators import MeTaGRegressor
+from fastpath._metag.solvers.contraction import LEAST_TASKS
 from fastpath._pathcoding.cv import PathCodingClassifierCV
 from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.denoise import denoise_image

@@ -8,11 +8,11 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 from fastpath._metag.defaults import default_shrinkage
-from fastpath._metag.intercepts import unbounded_sides
+from fastpath._metag.fusion.task_graphs import read_task_graph
 from fastpath._metag.joint.problem import JointProblem
 from fastpath._metag.problem import FusionProblem
+from fastpath._metag.smooth.intercepts import unbounded_sides
 from fastpath._metag.state import MeTaGState, equal_rows
-from fastpath._metag.task_graphs import read_task_graph
 from fastpath._pathcoding.dag.layout import lay_out
 from fastpath._shared.arrays import Floats
 from fastpath._shared.checks import (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastpath._metag.intercepts import unbounded_sides
+from fastpath._metag.smooth.intercepts import unbounded_sides
 from fastpath._shared.arrays import Floats
 from fastpath._shared.penalized import Posed
 from fastpath._shared.selection.noise_level import NOISE_SHARE

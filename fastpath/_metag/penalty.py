@@ -9,10 +9,10 @@ import numpy as np
 from narwhals.dependencies import is_into_dataframe, is_pandas_like_dataframe
 from numpy.typing import ArrayLike
 
-from fastpath._metag.graph import TaskGraph
+from fastpath._metag.fusion.graph import TaskGraph
+from fastpath._metag.fusion.task_graphs import read_task_graph
 from fastpath._metag.problem import FusionProblem
 from fastpath._metag.state import equal_rows
-from fastpath._metag.task_graphs import read_task_graph
 from fastpath._shared.arrays import Floats
 from fastpath._shared.checks import check_finite, check_magnitude, check_number
 from fastpath._shared.inputs.labels import objects

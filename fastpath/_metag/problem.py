@@ -6,19 +6,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastpath._metag.anchors import Anchor
-from fastpath._metag.certificate import Certificate
-from fastpath._metag.common_score import common_score
-from fastpath._metag.curvature import is_wide
-from fastpath._metag.graph import TaskGraph
-from fastpath._metag.intercepts import best_intercepts
-from fastpath._metag.part import Component, Part, minimise
-from fastpath._metag.report import report
-from fastpath._metag.rotation import MUCH_WIDER
-from fastpath._metag.solver import solve_by_newton
-from fastpath._metag.spg import solve_by_spg
-from fastpath._metag.task_graphs import BYTES_PER_PAIR, no_pairs
-from fastpath._metag.task_losses import TaskLosses
+from fastpath._metag.fusion.graph import TaskGraph
+from fastpath._metag.fusion.task_graphs import BYTES_PER_PAIR, no_pairs
+from fastpath._metag.smooth.anchors import Anchor
+from fastpath._metag.smooth.curvature import is_wide
+from fastpath._metag.smooth.intercepts import best_intercepts
+from fastpath._metag.smooth.rotation import MUCH_WIDER
+from fastpath._metag.smooth.task_losses import TaskLosses
+from fastpath._metag.solvers.certificate import Certificate
+from fastpath._metag.solvers.common_score import common_score
+from fastpath._metag.solvers.newton import solve_by_newton
+from fastpath._metag.solvers.part import Component, Part, minimise
+from fastpath._metag.solvers.report import report
+from fastpath._metag.solvers.spg import solve_by_spg
 from fastpath._shared.arrays import Bools, Floats, Ints
 from fastpath._shared.checks import check_memory
 from fastpath._shared.design.by_task import TaskRows, as_one_task, column_moments, task_scores

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fastpath._metag.fusion.task_graphs import all_pairs
 from fastpath._metag.problem import FusionProblem
-from fastpath._metag.task_graphs import all_pairs
 from fastpath._shared.inputs.task_data import TaskData
 from fastpath._shared.losses import Gamma, Huber, Logistic, Poisson, Squared
 from fastpath._shared.solution import Stop

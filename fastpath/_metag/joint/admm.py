@@ -13,12 +13,12 @@ import numpy as np
 
 from fastpath._metag.joint.linear_system import Solver, StepSystem
 from fastpath._metag.joint.penalties import Multipliers, Penalties, feature_sizes
-from fastpath._metag.task_losses import Expansion, TaskLosses
+from fastpath._metag.smooth.task_losses import Expansion, TaskLosses
 from fastpath._pathcoding.flow.prox import WarmProx
 from fastpath._shared.arrays import Bools, Floats, Ints
 from fastpath._shared.checks import check_memory
 from fastpath._shared.design.by_task import TaskRows
-from fastpath._shared.jit import vector_kernel
+from fastpath._shared.jit import row_kernel
 
 RELAXATION = 1.7  # Any value below 2 converges, and 1.5 to 1.8 is usual.
 PROX_TOL = 1e-13  # A flow's gap is the square of its error, and rough proxes stall the steps.
@@ -178,7 +178,7 @@ def _towards(rho: Any, dual: Any, copy: Any, dual_change: Any, copy_change: Any)
     return rho * np.sqrt(np.where(ratios > 0, ratios, 1.0)).clip(1 / MOST_CHANGE, MOST_CHANGE)
 
 
-@vector_kernel
+@row_kernel
 def _shrink_pairs(
     heads: Ints,
     tails: Ints,

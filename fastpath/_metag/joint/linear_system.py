@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from fastpath._metag.cholesky import gram_of_rows, semidefinite_solver
-from fastpath._metag.curvature import curvature_of
-from fastpath._metag.graph import TaskGraph
-from fastpath._metag.linear_system import LinearSystem
+from fastpath._metag.fusion.graph import TaskGraph
+from fastpath._metag.smooth.cholesky import gram_of_rows, semidefinite_solver
+from fastpath._metag.smooth.curvature import curvature_of
+from fastpath._metag.solvers.linear_system import LinearSystem
 from fastpath._shared.arrays import Floats
 from fastpath._shared.design.by_task import TaskRows
 

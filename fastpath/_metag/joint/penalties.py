@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fastpath._metag.graph import TaskGraph
-from fastpath._metag.linear_system import LinearSystem
+from fastpath._metag.fusion.graph import TaskGraph
+from fastpath._metag.solvers.linear_system import LinearSystem
 from fastpath._pathcoding.flow.longest_paths import dual_norm
 from fastpath._pathcoding.flow.network import Network, subnetwork
 from fastpath._shared.arrays import Bools, Floats, Ints

@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from fastpath._metag.certificate import Certificate
 from fastpath._metag.joint.penalties import Penalties, feature_gains, feature_sizes
 from fastpath._metag.joint.solver import solve_by_admm
 from fastpath._metag.problem import ABOVE, HUGE, FusionProblem
-from fastpath._metag.report import report
+from fastpath._metag.solvers.certificate import Certificate
+from fastpath._metag.solvers.report import report
 from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.penalty import PathPenalty, WeightedPath
 from fastpath._pathcoding.problem import PathProblem

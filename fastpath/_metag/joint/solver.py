@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fastpath._metag.certificate import SUM_ROUNDING, Certificate, dual_value
 from fastpath._metag.joint import working_set
 from fastpath._metag.joint.admm import ADMM, Iterate
 from fastpath._metag.joint.penalties import Multipliers, Penalties, feature_gains
-from fastpath._metag.task_losses import Expansion
+from fastpath._metag.smooth.task_losses import Expansion
+from fastpath._metag.solvers.certificate import SUM_ROUNDING, Certificate, dual_value
 from fastpath._shared.arrays import Bools, Floats
 from fastpath._shared.newton import armijo_steps
 

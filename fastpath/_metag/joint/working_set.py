@@ -4,7 +4,7 @@ import numpy as np
 
 from fastpath._metag.joint.admm import Iterate
 from fastpath._metag.joint.penalties import Multipliers, Penalties, feature_gains, feature_sizes
-from fastpath._metag.task_losses import Expansion, TaskLosses
+from fastpath._metag.smooth.task_losses import Expansion, TaskLosses
 from fastpath._pathcoding.flow.longest_paths import best_profit_through
 from fastpath._pathcoding.flow.prox import in_cost_units
 from fastpath._shared.arrays import Floats, Ints

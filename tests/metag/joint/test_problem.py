@@ -8,9 +8,9 @@ from sklearn.linear_model import MultiTaskLasso
 
 import formulations
 from fastpath import DAG, PathCodingRegressor
+from fastpath._metag.fusion.task_graphs import all_pairs
 from fastpath._metag.joint.problem import JointProblem
 from fastpath._metag.problem import FusionProblem
-from fastpath._metag.task_graphs import all_pairs
 from fastpath._shared.inputs.task_data import TaskData
 from fastpath._shared.losses import Gamma, Huber, Logistic, Poisson, Squared
 from fastpath._shared.solution import Stop

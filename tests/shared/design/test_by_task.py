@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fastpath._metag.anchors import Anchor, anchored_rows
+from fastpath._metag.smooth.anchors import Anchor, anchored_rows
 from fastpath._shared.design import by_task
 from fastpath._shared.design.by_task import TaskRows, column_moments
 from fastpath._shared.inputs.task_data import TaskData

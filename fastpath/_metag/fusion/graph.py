@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from fastpath._metag import pair_kernels
+from fastpath._metag.fusion import pair_kernels
 from fastpath._shared.arrays import Bools, Floats, Ints, sum_by
 from fastpath._shared.groups import add_rows, group_means, members_of
 from fastpath._shared.jit import bare_kernel

@@ -7,9 +7,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neighbors import kneighbors_graph
 
 from fastpath import MeTaGClassifier, MeTaGRegressor
-from fastpath._metag import contraction, solver
-from fastpath._metag.dual_ascent import DualAscent
-from fastpath._metag.graph import TaskGraph
+from fastpath._metag.fusion.graph import TaskGraph
+from fastpath._metag.solvers import contraction, newton
+from fastpath._metag.solvers.dual_ascent import DualAscent
 from validation import verify
 from validation.datasets import draw_rows
 
@@ -44,7 +44,7 @@ def test_contraction_alone_certifies_the_full_problem(
     with monkeypatch.context() as patch:
         patch.setattr(contraction, "LEAST_TASKS", N_TASKS + 1)
         optimum = model.set_params(tol=1e-9).fit(*rows).objective_
-    monkeypatch.delattr(solver, "newton_step")
+    monkeypatch.delattr(newton, "newton_step")
     model.set_params(tol=1e-6).fit(*rows)
     assert model.objective_ - model.dual_gap_ <= optimum <= model.objective_ * (1 + 1e-9)
     assert 3 < model.groups_.max() < N_TASKS / 2

@@ -7,10 +7,10 @@ minimum of `loss(W) + sum_e <u_e, x_e>` is a lower bound, whoever chose the forc
 
 import numpy as np
 
-from fastpath._metag.forces import PairForces
-from fastpath._metag.graph import TaskGraph
-from fastpath._metag.linear_system import LinearSystem
-from fastpath._metag.task_losses import Expansion
+from fastpath._metag.fusion.forces import PairForces
+from fastpath._metag.fusion.graph import TaskGraph
+from fastpath._metag.smooth.task_losses import Expansion
+from fastpath._metag.solvers.linear_system import LinearSystem
 from fastpath._shared.arrays import EPSILON, Floats
 from fastpath._shared.diagnosis import Gap
 

@@ -4,13 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from fastpath._metag.anchors import Anchor, anchored_loss, anchored_rows
-from fastpath._metag.certificate import Certificate, RowDuals
-from fastpath._metag.forces import PairForces
-from fastpath._metag.fusion_threshold import lightest_forces
-from fastpath._metag.graph import TaskGraph
-from fastpath._metag.rotation import Rotation, needs_rotation
-from fastpath._metag.task_losses import Expansion, TaskLosses
+from fastpath._metag.fusion.forces import PairForces
+from fastpath._metag.fusion.graph import TaskGraph
+from fastpath._metag.smooth.anchors import Anchor, anchored_loss, anchored_rows
+from fastpath._metag.smooth.rotation import Rotation, needs_rotation
+from fastpath._metag.smooth.task_losses import Expansion, TaskLosses
+from fastpath._metag.solvers.certificate import Certificate, RowDuals
+from fastpath._metag.solvers.fusion_threshold import lightest_forces
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.design.by_task import TaskRows
 from fastpath._shared.inputs.task_data import TaskData

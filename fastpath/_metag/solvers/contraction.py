@@ -10,12 +10,12 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from fastpath._metag.certificate import Certificate
-from fastpath._metag.curvature import GramCurvature
-from fastpath._metag.dual_ascent import DualAscent
-from fastpath._metag.linear_system import LinearSystem
-from fastpath._metag.newton_step import Iterate, newton_step
-from fastpath._metag.task_losses import Expansion
+from fastpath._metag.smooth.curvature import GramCurvature
+from fastpath._metag.smooth.task_losses import Expansion
+from fastpath._metag.solvers.certificate import Certificate
+from fastpath._metag.solvers.dual_ascent import DualAscent
+from fastpath._metag.solvers.linear_system import LinearSystem
+from fastpath._metag.solvers.newton_step import Iterate, newton_step
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.groups import group_means, group_sums
 

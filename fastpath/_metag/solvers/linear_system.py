@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg.blas import daxpy
 
-from fastpath._metag.curvature import TaskCurvature
-from fastpath._metag.graph import TaskGraph
-from fastpath._metag.nested_sets import NestedSets, nested_sets, pass_down, sum_up
+from fastpath._metag.fusion.graph import TaskGraph
+from fastpath._metag.fusion.nested_sets import NestedSets, nested_sets, pass_down, sum_up
+from fastpath._metag.smooth.curvature import TaskCurvature
 from fastpath._shared.arrays import Floats
 
 MAX_STEPS = 200  # A Newton step from an unfinished solve still descends, and costs less.

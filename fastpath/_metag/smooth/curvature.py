@@ -10,9 +10,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from fastpath._metag import cholesky
-from fastpath._metag.cholesky import Solver, gram_of_rows, semidefinite_solver
-from fastpath._metag.nested_sets import NestedSets, sum_up
+from fastpath._metag.fusion.nested_sets import NestedSets, sum_up
+from fastpath._metag.smooth import cholesky
+from fastpath._metag.smooth.cholesky import Solver, gram_of_rows, semidefinite_solver
 from fastpath._shared.arrays import Floats
 from fastpath._shared.design.by_task import TaskRows
 from fastpath._shared.inputs.task_data import TaskData

@@ -9,9 +9,9 @@ from typing import Self
 
 import numpy as np
 
-from fastpath._metag.cholesky import cholesky
-from fastpath._metag.curvature import is_wide
-from fastpath._metag.task_losses import Expansion, TaskLosses
+from fastpath._metag.smooth.cholesky import cholesky
+from fastpath._metag.smooth.curvature import is_wide
+from fastpath._metag.smooth.task_losses import Expansion, TaskLosses
 from fastpath._shared.arrays import Floats
 from fastpath._shared.checks import check_memory
 from fastpath._shared.design import conditioning

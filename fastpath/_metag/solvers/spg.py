@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastpath._metag.certificate import Certificate
-from fastpath._metag.forces import FUSED_WITHIN_RADII, PairForces
-from fastpath._metag.graph import TaskGraph
-from fastpath._metag.part import Part
-from fastpath._metag.report import report
-from fastpath._metag.task_losses import TaskLosses
+from fastpath._metag.fusion.forces import FUSED_WITHIN_RADII, PairForces
+from fastpath._metag.fusion.graph import TaskGraph
+from fastpath._metag.smooth.task_losses import TaskLosses
+from fastpath._metag.solvers.certificate import Certificate
+from fastpath._metag.solvers.part import Part
+from fastpath._metag.solvers.report import report
 from fastpath._shared.arrays import Floats
 from fastpath._shared.solution import Solution, Stop
 

@@ -11,8 +11,8 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
 import formulations
 from fastpath import MeTaGClassifier, MeTaGRegressor, theorem1_alpha
-from fastpath._metag import graph
-from fastpath._metag.task_graphs import all_pairs
+from fastpath._metag.fusion import graph
+from fastpath._metag.fusion.task_graphs import all_pairs
 from validation import verify
 from validation.catalogue import MeTaG
 from validation.datasets import clustered_tasks, draw_rows

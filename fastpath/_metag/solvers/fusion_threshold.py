@@ -7,8 +7,8 @@ Each flow is an upper bound, and its potentials give a lower one.
 
 import numpy as np
 
-from fastpath._metag.forces import PairForces
-from fastpath._metag.linear_system import LinearSystem
+from fastpath._metag.fusion.forces import PairForces
+from fastpath._metag.solvers.linear_system import LinearSystem
 from fastpath._shared.arrays import Floats
 
 PRECISION = 1e-4  # Far finer than any grid of alphas.

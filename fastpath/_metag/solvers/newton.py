@@ -7,14 +7,14 @@ against the unsmoothed problem. Its error is quadratic in the radius.
 
 import numpy as np
 
-from fastpath._metag.certificate import Certificate
-from fastpath._metag.contraction import is_worth_contracting, solve_by_contraction
-from fastpath._metag.forces import FUSED_WITHIN_RADII, PairForces
-from fastpath._metag.linear_system import LinearSystem
-from fastpath._metag.newton_step import Iterate, newton_step
-from fastpath._metag.part import Part
-from fastpath._metag.report import report
-from fastpath._metag.task_losses import Expansion
+from fastpath._metag.fusion.forces import FUSED_WITHIN_RADII, PairForces
+from fastpath._metag.smooth.task_losses import Expansion
+from fastpath._metag.solvers.certificate import Certificate
+from fastpath._metag.solvers.contraction import is_worth_contracting, solve_by_contraction
+from fastpath._metag.solvers.linear_system import LinearSystem
+from fastpath._metag.solvers.newton_step import Iterate, newton_step
+from fastpath._metag.solvers.part import Part
+from fastpath._metag.solvers.report import report
 from fastpath._shared.arrays import Floats
 from fastpath._shared.solution import Solution
 

@@ -10,12 +10,12 @@ import math
 
 import numpy as np
 
-from fastpath._metag.forces import PairForces
-from fastpath._metag.graph import TaskGraph
-from fastpath._metag.linear_system import LinearSystem
-from fastpath._metag.task_losses import Expansion
+from fastpath._metag.fusion.forces import PairForces
+from fastpath._metag.fusion.graph import TaskGraph
+from fastpath._metag.smooth.task_losses import Expansion
+from fastpath._metag.solvers.linear_system import LinearSystem
 from fastpath._shared.arrays import Floats
-from fastpath._shared.jit import vector_kernel
+from fastpath._shared.jit import row_kernel
 from fastpath._shared.newton import armijo_steps
 
 # Of conjugate gradients: more accuracy costs more than the Newton steps that it saves.
@@ -69,7 +69,7 @@ def newton_step(here: Iterate, system: LinearSystem, tension: Floats) -> tuple[I
     return there, decrement
 
 
-@vector_kernel
+@row_kernel
 def _soften(
     lengths: Floats,
     conductance: Floats,
@@ -86,7 +86,7 @@ def _soften(
         mean_conductance[e] = conductance[e] * (1.0 - tension[e] / n_features)
 
 
-@vector_kernel
+@row_kernel
 def _update_tension(
     lengths: Floats, crosses: Floats, squares: Floats, radius: float, t: float, tension: Floats
 ) -> None:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fastpath._metag.graph import TaskGraph, connect
+from fastpath._metag.fusion.graph import TaskGraph, connect
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.jit import bare_kernel
 

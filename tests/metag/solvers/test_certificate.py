@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import PoissonRegressor
 
 from fastpath import Huber, MeTaGClassifier, MeTaGRegressor
-from fastpath._metag import cholesky
+from fastpath._metag.smooth import cholesky
 from validation import verify
 from validation.catalogue import MeTaG
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastpath._metag.curvature import is_wide
+from fastpath._metag.smooth.curvature import is_wide
 from fastpath._shared.arrays import Bools, Floats
 from fastpath._shared.design.by_task import ANCHOR, TaskRows
 from fastpath._shared.losses import RowLoss, Squared

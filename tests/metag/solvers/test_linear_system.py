@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import block_diag
 
-from fastpath._metag import cholesky
-from fastpath._metag.curvature import GramCurvature, RowCurvature
-from fastpath._metag.linear_system import LinearSystem
-from fastpath._metag.nested_sets import nested_sets
-from fastpath._metag.task_graphs import all_pairs
+from fastpath._metag.fusion.nested_sets import nested_sets
+from fastpath._metag.fusion.task_graphs import all_pairs
+from fastpath._metag.smooth import cholesky
+from fastpath._metag.smooth.curvature import GramCurvature, RowCurvature
+from fastpath._metag.solvers.linear_system import LinearSystem
 from fastpath._shared.design.by_task import TaskRows
 from fastpath._shared.inputs.task_data import TaskData
 

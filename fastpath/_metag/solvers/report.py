@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastpath._metag.certificate import Certificate
-from fastpath._metag.rotation import Rotation
+from fastpath._metag.smooth.rotation import Rotation
+from fastpath._metag.solvers.certificate import Certificate
 from fastpath._shared.arrays import EPSILON
 from fastpath._shared.design.conditioning import CHANCE, STORED_ROUNDING
 from fastpath._shared.diagnosis import Evidence, Gap, diagnose

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.optimize import linprog
 
-from fastpath._metag.part import Component, Part
-from fastpath._metag.report import report
-from fastpath._metag.task_losses import Expansion
+from fastpath._metag.smooth.task_losses import Expansion
+from fastpath._metag.solvers.part import Component, Part
+from fastpath._metag.solvers.report import report
 from fastpath._shared.solution import Stop
 
 TOL = 1e-6  # It only judges the pooled fit, which always runs to full precision.

@@ -10,8 +10,8 @@ from typing import cast
 
 import numpy as np
 
-from fastpath._metag.curvature import TaskCurvature, curvature_of, is_wide
-from fastpath._metag.intercepts import best_intercepts, certain_intercepts, unbounded_sides
+from fastpath._metag.smooth.curvature import TaskCurvature, curvature_of, is_wide
+from fastpath._metag.smooth.intercepts import best_intercepts, certain_intercepts, unbounded_sides
 from fastpath._shared.arrays import EPSILON, Floats
 from fastpath._shared.design.by_task import TaskRows
 from fastpath._shared.losses import RowLoss

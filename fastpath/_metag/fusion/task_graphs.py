@@ -6,7 +6,7 @@ import numpy as np
 from narwhals.dependencies import is_into_dataframe, is_pandas_like_dataframe
 from scipy import sparse
 
-from fastpath._metag.graph import TaskGraph
+from fastpath._metag.fusion.graph import TaskGraph
 from fastpath._shared.arrays import Ints
 from fastpath._shared.checks import check_finite, check_memory
 from fastpath._shared.inputs.labels import Labels, show_labels

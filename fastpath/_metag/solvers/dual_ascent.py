@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from fastpath._metag.graph import TaskGraph
+from fastpath._metag.fusion.graph import TaskGraph
 from fastpath._shared.arrays import Bools, Floats, Ints
 from fastpath._shared.jit import row_kernel
 

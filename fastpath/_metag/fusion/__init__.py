@@ -1,0 +1,1 @@
+"""The fusion penalty's graph of tasks, and the forces on its pairs."""

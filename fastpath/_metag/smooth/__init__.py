@@ -1,0 +1,1 @@
+"""The smooth part of the objective: the tasks' losses, intercepts and curvature."""
