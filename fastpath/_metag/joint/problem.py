@@ -14,6 +14,7 @@ from fastpath._pathcoding.dag import DAG
 from fastpath._pathcoding.penalty import PathPenalty, WeightedPath
 from fastpath._pathcoding.problem import PathProblem
 from fastpath._shared.arrays import Ints
+from fastpath._shared.problem import Problem
 from fastpath._shared.solution import Solution
 
 MAX_ROUNDS = 2000  # Most fits take under 20. A nearly exact fit to few rows can take hundreds.
@@ -34,6 +35,8 @@ class JointProblem(FusionProblem):
     node_columns: Ints | None = None  # By default the first columns, in order.
     reorient: bool = False  # Whether the directions of `dag` are learned from this problem's rows.
     is_fold: bool = False  # Then an objective may be too high, by less than its gap.
+
+    path = Problem.path  # ADMM resumes from multipliers, which an extrapolated start would not fit.
 
     def on_rows(self, rows: Ints) -> Self:
         return replace(super().on_rows(rows), is_fold=True)
