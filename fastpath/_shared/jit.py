@@ -56,18 +56,13 @@ def kernel(function: Function, **options: Any) -> Function:
     return cast(Function, Kernel(function, options))
 
 
-def vector_kernel(function: Function) -> Function:
-    """A `kernel` whose sums may be reordered, so that they vectorise. NaN and inf still work."""
-    return kernel(function, fastmath={"reassoc", "contract"})
-
-
 def bare_kernel(function: Function) -> Function:
     """A `kernel` that allocates nothing, so that passing it a workspace counts no references."""
     return kernel(function, _nrt=False)
 
 
 def row_kernel(function: Function) -> Function:
-    """Both a `vector_kernel` and a `bare_kernel`, so that taking an array's row costs nothing."""
+    """A `bare_kernel` whose sums may be reordered, so that they vectorise. NaN and inf work."""
     return kernel(function, fastmath={"reassoc", "contract"}, _nrt=False)
 
 

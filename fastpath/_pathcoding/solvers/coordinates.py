@@ -9,7 +9,7 @@ from fastpath._pathcoding.flow.network import Indices
 from fastpath._pathcoding.solvers.atoms import Cover
 from fastpath._pathcoding.solvers.iterate import Subproblem
 from fastpath._shared.arrays import Floats, Ints
-from fastpath._shared.jit import vector_kernel
+from fastpath._shared.jit import row_kernel
 
 _MEMORY = 9  # Sweeps between extrapolations, as in Bertrand & Massias (2021).
 _RIDGE = 1e-12  # Keeps their weights finite when the sweeps' steps are dependent.
@@ -87,7 +87,7 @@ def _extrapolated(lasso: _Lasso, history: Floats) -> Floats:
     return min(history[-1], shares / shares.sum() @ history[1:], key=lasso.value)
 
 
-@vector_kernel
+@row_kernel
 def _sweep(
     lasso: _Lasso, nodes: Ints, w: Floats, explained: Floats, scores: Floats, seen: Floats
 ) -> None:
