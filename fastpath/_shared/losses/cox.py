@@ -9,14 +9,14 @@ the j below d, and what is left of d multiplies `log(B + A)`.
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.special import xlogy
 
-from fastpath._shared.arrays import EPSILON, Bools, Floats, Ints, Matrix, read_only, sum_by
+from fastpath._shared.arrays import EPSILON, Bools, Floats, Ints, Matrix, sum_by
 from fastpath._shared.checks import check_choice
 from fastpath._shared.losses import risk_kernels as kernels
 from fastpath._shared.losses.base import NO_DATA, Loss
@@ -26,6 +26,8 @@ from fastpath._shared.losses.risk_tree import RiskTree, build_tree
 
 _OWN_ROUNDINGS = 16  # What a solver's arithmetic may add to the one rounding a sample of a sum.
 _FOLDS_KEPT = 32  # More than a search usually has, and a bound on memory if it leaves one out.
+# Gives an argument the one type that the kernels are compiled for, and copies it only if need be.
+_for_kernel = partial(np.require, dtype=np.float64, requirements="CW")
 
 
 @dataclass(frozen=True)
@@ -145,14 +147,14 @@ class CoxCurvature(Curvature):
 
     def times(self, direction: Floats) -> Floats:
         """Return H times each row. Constants give zero."""
-        forces = self._contrast(self._variances, direction)
+        forces = kernels.contrast(
+            self._tree, self._choices, self._variances, _for_kernel(direction)
+        )
         return kernels.spread(self._tree, self._choices, -1.0, forces)
 
     def root(self, blocks: list[Floats]) -> Floats:
-        return self._contrast(np.sqrt(self._variances), *blocks)
-
-    def _contrast(self, scales: Floats, rows: Floats) -> Floats:
-        return kernels.contrast(self._tree, self._choices, scales, _for_kernel(rows))
+        scales = np.sqrt(self._variances)
+        return kernels.contrast(self._tree, self._choices, scales, _for_kernel(blocks[0]))
 
     def gram(self, blocks: list[Matrix]) -> Floats:
         (block,) = blocks
@@ -166,8 +168,3 @@ class CoxCurvature(Curvature):
             rows = rows.toarray() if sparse.issparse(rows) else rows
             gram[:, start : start + height] = block @ self.times(rows).T
         return (gram + gram.T) / 2
-
-
-def _for_kernel(values: Floats) -> Floats:
-    """Give an argument the one type that the kernels are compiled for."""
-    return read_only(np.ascontiguousarray(values, dtype=np.float64))
