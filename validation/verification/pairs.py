@@ -66,6 +66,10 @@ class Pairs:
         """What leaves each task, if each pair's row of `flows` runs from first to second."""
         return self._incidence @ flows
 
+    def traffic(self, flows: Floats) -> Floats:
+        """The sizes of the terms of `outflow`, summed."""
+        return abs(self._incidence) @ np.abs(flows)
+
     def router(self, leak: float = 0.0) -> Callable[[Floats], Floats]:
         """A function from supplies at the tasks to potentials p, for weights as conductances.
 

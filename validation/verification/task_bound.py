@@ -82,7 +82,7 @@ def _tangent_bound(problem: TaskStatement, point: Tangent, pairs: Pairs, U: Floa
         / problem.scales
     )
     terms += problem.l2 / m * np.abs(scaled)
-    terms += problem.least_lambda * pairs.matrix().sum(axis=1)[:, None]
+    terms += pairs.traffic(U)
     V, load = np.zeros_like(gradient), 0.0
     if problem.feature_alpha:
         V = beyond_rounding(-gradient - pairs.outflow(U), terms)

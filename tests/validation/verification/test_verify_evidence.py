@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import formulations
-from fastpath import DAG, MeTaGRegressor, PathCodingRegressor, PathPenalty
+from fastpath import DAG, MeTaGClassifier, MeTaGRegressor, PathCodingRegressor, PathPenalty
 from validation import verify, verify_coef, verify_prox
 from validation.catalogue import Joint, MeTaG, PathFit, Prox
 from validation.catalogue.ingredients import COSTS
@@ -135,3 +135,15 @@ def test_a_shared_x_and_one_class_tasks():
         model, X, counts, coef=model.coef_, intercept=model.intercept_, evidence="bound"
     )
     assert report.ok
+
+
+def test_a_huge_alpha_does_not_excuse_a_gradient_in_a_small_column(monkeypatch):
+    random, tasks = np.random.default_rng(0), np.repeat(np.arange(4), 20)
+    X = random.standard_normal((80, 1))
+    y = X[:, 0] + random.standard_normal(80) > 0
+    model = MeTaGClassifier(1e16, l2=1e-4, fit_intercept=False, standardize=False).fit(X, y, tasks)
+    # So far out, Newton's method does not come back.
+    lie = Answer(np.full((4, 1), 20.0), np.zeros(4))
+    monkeypatch.setattr(TaskStatement, "_fit", lambda self, tol: lie)
+    given = {"coef": lie.coef_, "evidence": "bound"}
+    assert verify_coef(model, X, y, tasks, **given).oracle_objective <= model.objective_
