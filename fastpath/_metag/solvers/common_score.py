@@ -3,9 +3,11 @@
 import numpy as np
 from scipy.optimize import linprog
 
+from fastpath._metag.smooth.curvature import curvature_of
 from fastpath._metag.smooth.task_losses import Expansion
-from fastpath._metag.solvers.part import Component, Part
+from fastpath._metag.solvers.part import MAX_STEPS, Component, Part
 from fastpath._metag.solvers.report import report
+from fastpath._shared.newton import armijo_steps
 from fastpath._shared.solution import Stop
 
 TOL = 1e-6  # It only judges the pooled fit, which always runs to full precision.
@@ -24,14 +26,37 @@ def common_score(one_task: Component, ridge: float) -> tuple[float, Stop]:
         is_settled = loss.is_coercive or abs(point.tangent.times(step[None])).max() <= SETTLED
         if is_settled or part.rotation:
             break
-    proof, stop = part.certificate(0.0, TOL), Stop.CONVERGED if is_settled else Stop.NO_MINIMISER
-    if is_settled and (not proof.is_met or (part.rotation and part.rotation.doubted.any())):
+    stop = Stop.CONVERGED if is_settled else Stop.NO_MINIMISER
+    if ridge and loss.is_half_square and not point.bends.all():
+        point, stop = _down_the_flat(point)
+    part.pooled = point
+    proof = part.certificate(0.0, TOL)
+    if stop is Stop.CONVERGED and (
+        not proof.is_met or (part.rotation and part.rotation.doubted.any())
+    ):
         stop = report(proof, 1, True, part.rotation).stop
     if stop is not Stop.CONVERGED:
         return float(loss.null_scores()[0]), stop
     # The mean of the scores has the digits that a sum of the coefficients' terms would cancel.
     score = float(np.average(point.scores[0], weights=loss.weights))
     return score + (_to_middle_of_flat(point) if loss.is_half_square else 0.0), stop
+
+
+def _down_the_flat(point: Expansion) -> tuple[Expansion, Stop]:
+    """Go on with undamped steps. Where only a slight ridge tilts the loss, damped ones crawl."""
+    losses = point.losses
+    for _ in range(MAX_STEPS):
+        curved = losses.design.reweighted(point.bends)
+        step = -curvature_of(curved, losses.ridge).solve_pooled(point.gradient[0])[None]
+        size = abs(point.slopes / losses.loss.weights).max()
+        if abs(curved.times(step)).max() <= SETTLED * size:
+            return point, Stop.CONVERGED
+        tries = armijo_steps(point.value, -np.vdot(step, point.gradient), 0.0)
+        lower = (p for t, most in tries if (p := losses(point.coef + t * step)).value < most)
+        if not (trial := next(lower, None)):
+            break
+        point = trial
+    return point, Stop.POORLY_DETERMINED
 
 
 def _to_middle_of_flat(point: Expansion) -> float:

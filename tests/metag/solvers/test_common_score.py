@@ -42,3 +42,10 @@ def test_rows_that_are_nearly_certain_are_followed_to_the_optimum():
     columns = {"design": "binary", "units": "pair", "x_scale": 1e-8}
     recipe = MeTaG(seed=789702, counts=0.3, l2=1e-4, intercept_l2=1e-3, **shape, **columns)
     assert (report := recipe.build().check(evidence="bound")).ok, report
+
+
+def test_a_slight_ridge_chooses_the_end_of_a_flat_unless_it_is_lost_in_rounding():
+    X, y = np.c_[[0.0, 0, 0, 1, 1]], np.array([-0.1, 0, 0.1, 3, 9])
+    assert common_score(X, y, loss=Huber(0.5), l2=1e-7) == pytest.approx(0.4 * 3.5)
+    with pytest.warns(ConvergenceWarning, match="common score"):
+        common_score(X, y, loss=Huber(0.5), l2=1e-13)
