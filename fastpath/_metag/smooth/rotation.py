@@ -68,7 +68,8 @@ class Rotation:
         self.design = given.combined(self.to_user.T, self._origins)
         self._doubts: list[Floats] = []  # The values of the real directions that are left out,
         self.doubted = np.zeros(d, dtype=bool)  # and the user's columns that they combine.
-        self.rounded = self.doubted  # Those that depend on others only up to their rounding.
+        self._roundings: list[Floats] = []  # The same for directions that are only rounding.
+        self.rounded = self.doubted
 
     def checked(self, slopes: Floats) -> Self:
         """Return a copy that doubts each left-out direction which is real, given these slopes."""
@@ -77,7 +78,8 @@ class Rotation:
         if len(self._space.pivots) >= n - n_centres:  # No row can have anything left.
             return self
         own = copy.copy(self)
-        own._doubts, (own.doubted, own.rounded) = [], np.zeros((2, d), dtype=bool)
+        own._doubts, own._roundings = [], []
+        own.doubted, own.rounded = np.zeros((2, d), dtype=bool)
         roundings = conditioning.zero_rounding(self.spreads, self._stored)
         for vectors in self._space.null_vectors():
             rows = given.combined(vectors / given.scale[:, None], self._origins)
@@ -87,15 +89,21 @@ class Rotation:
                     own._doubts.append(values)
                     own.doubted[conditioning.culprits(abs(vector) * self._stored)] = True
                 elif values.any():
+                    own._roundings.append(values)
                     own.rounded[conditioning.culprits(abs(vector) * self._stored)] = True
         return own
 
     def neglected_gain(self, point: Expansion) -> float:
-        """Bound how far the doubted directions could lower the objective; it may be inf."""
-        gradients = [self.given.data.task_sums(values * point.slopes[0]) for values in self._doubts]
-        ridge = point.losses.ridge
+        """Bound how far the directions left out could lower the objective; it may be inf.
+
+        Without a ridge, those that are only rounding count as zero. A ridge term bounds them too.
+        """
+        if not (ridge := point.losses.ridge):
+            return np.inf if self._doubts else 0.0
+        left_out = self._doubts + self._roundings
+        gradients = [self.given.data.task_sums(values * point.slopes[0]) for values in left_out]
         # Twice the ridge's bound, since the dual variables are only close to these slopes.
-        return float(np.square(gradients).sum()) / ridge if ridge else np.inf if gradients else 0.0
+        return float(np.square(gradients).sum()) / ridge
 
     def lift(self, coef: Floats, intercept: Floats) -> tuple[Floats, Floats, Floats]:
         """Return coefficients and intercepts in the user's units. Equal rows stay exactly equal.

@@ -36,7 +36,8 @@ def report(
         blur = STORED_ROUNDING * terms @ rotation.rounded
         rounding += CHANCE * float(np.sqrt(design.data.task_sums(point.slopes[0] ** 2) @ blur**2))
         if (neglected := rotation.neglected_gain(point)) > rounding:
-            excess, unresolved = excess + neglected, np.flatnonzero(rotation.doubted)
+            excess += neglected
+            unresolved = np.flatnonzero(rotation.doubted | rotation.rounded)
     # Rounding the coefficients and intercepts to float64 moves each task's scores by this much.
     errors = EPSILON * terms.sum(axis=1)
     rounding += 0.5 * float(design.data.task_sums(point.bends) @ errors**2)

@@ -46,7 +46,7 @@ class TaskRows(Design):
             # Averaging about the first row centres a constant column to exactly zero.
             self.means += data.X[data.positions[data.bounds[:-1]]]
             totals = np.where(self.totals > 0, self.totals, 1.0)[:, None]
-            self.means += self.transposed_times(weights[None]) * (self.scale / totals)
+            self.means += self.transposed_times(weights[None]) * self.scale / totals
         self.centres = self.means / self.scale
         # Whether all tasks have the same rows and weights.
         self.is_same = data.same_design and not np.ptp(weights.reshape(data.n_tasks, -1), 0).any()

@@ -228,3 +228,19 @@ def test_the_gap_covers_the_rounding_of_dependent_columns():
     columns = {"design": "collinear", "units": "pair", "x_scale": 1e4, "y_scale": 1e-8}
     checks = MeTaG(seed=691566, **shape, **columns).build().check(evidence="bound").checks
     assert [check for check in checks if not check.passed] == []
+
+
+def test_the_gap_covers_what_a_slight_ridge_lets_such_columns_gain():
+    shape = {"n_tasks": 2, "n_features": 3, "rows": (10, 16), "shared": True, "n_levels": 2}
+    columns = {"design": "collinear", "units": "offsets", "x_scale": 1e-4, "y_scale": 1e-8}
+    model = {"loss": "poisson", "counts": 3000.0, "strength": 0.6, "l2": 1e-4, "route": "path"}
+    checks = MeTaG(seed=176293, **shape, **columns, **model).build().check().checks
+    assert {check.name for check in checks if not check.passed} <= {"optimal", "converged"}
+    assert "dual_gap_" in {check.name for check in checks}
+
+
+def test_tiny_columns_with_slight_weights_do_not_overflow():
+    shape = {"n_tasks": 4, "n_features": 4, "rows": (3, 3), "n_levels": 1, "weighted": True}
+    columns = {"design": "correlated", "units": "pair", "x_scale": 1e-8, "task_graph": "ring"}
+    model = {"loss": "logistic", "counts": 0.3, "strength": 1.0, "l2": 1e-4, "route": "path"}
+    assert (report := MeTaG(seed=753550, **shape, **columns, **model).build().check()).ok, report
