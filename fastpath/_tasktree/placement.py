@@ -14,10 +14,8 @@ from fastpath._tasktree.panel import Panel
 from fastpath._tasktree.partitions import renumber
 from fastpath._tasktree.state import TaskTreeState, model_fields, stored
 
-MAX_ROUNDS, SETTLED = (
-    100,
-    1e-3,
-)  # A round that moves no task by so many standard errors is the last.
+SETTLED = 1e-3  # A round that moves no task by so many standard errors is the last.
+MAX_ROUNDS = 100  # Ends the rounds of a task that circles about its answer.
 # A task may be unlike all that the tree has seen, as likely as it is to be any one of them. Its
 # own slopes then get a further variance: one of these multiples of a typical slope's square.
 OUTLIER_SIZES = np.array([0.0, 0.01, 0.3, 10.0])

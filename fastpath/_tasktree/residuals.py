@@ -65,9 +65,8 @@ def _autocorrelation(panel: Panel, scores: Floats) -> tuple[Ints, float]:
     if products.sum() <= PLAIN * np.sqrt(products @ products):
         return pairs, 0.0
     rho = 2 * products.sum() / (first @ first + second @ second)
-    rho += (
-        (1 + 3 * rho) * panel.data.n_tasks / len(pairs)
-    )  # Kendall's bias, from fitting the means.
+    # Kendall's bias, from fitting the means.
+    rho += (1 + 3 * rho) * panel.data.n_tasks / len(pairs)
     return pairs, min(float(rho), MOST_CORRELATED)
 
 

@@ -129,9 +129,8 @@ class TreeTables(MultiTaskModel[TaskTreeState]):
 
         tasks = pd.Index(state.tasks_, name="task", tupleize_cols=False)
         frame = pd.DataFrame(dict(enumerate(column for _, column in columns)), index=tasks)
-        return frame.set_axis(
-            [label for label, _ in columns], axis=1
-        )  # A label may be there twice.
+        # A label may be there twice.
+        return frame.set_axis([label for label, _ in columns], axis=1)
 
 
 def _names(state: TaskTreeState) -> list[Any]:

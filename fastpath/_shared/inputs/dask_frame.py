@@ -94,9 +94,8 @@ def read_dask_frame(
         group_folds = _group_folds(censuses, task_codes, n_folds, folding.random_state)
         check_labels("groups", group_folds[0], _declared(groups._meta, group_folds[0]))
     summariser = Summariser(n_columns, position, categories, tasks, n_folds, group_folds)
-    shared = dask.delayed(
-        summariser, traverse=False
-    )  # One copy of all labels, not one a partition.
+    # One copy of all labels, not one a partition.
+    shared = dask.delayed(summariser, traverse=False)
     scatters = [
         shared.scatter(part, next(row_folds, None) if census else None)
         for part, census in zip(parts, counted, strict=True)

@@ -47,10 +47,8 @@ class Dendrogram:
     """Ward's tree of a sketch's units, in which those of different parents merge last."""
 
     def __init__(self, sketch: Sketch, points: Floats) -> None:
-        from scipy.cluster import (
-            hierarchy,
-            vq,
-        )  # Slow to import, and only a fit needs them.
+        # Slow to import, and only a fit needs them.
+        from scipy.cluster import hierarchy, vq
 
         apart = 2 * np.linalg.norm(points) or 1.0  # More than the height of any other merge.
         points = leaves = np.column_stack([points, apart * sketch.parents])
