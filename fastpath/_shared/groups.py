@@ -24,6 +24,14 @@ def group_means(rows: Floats, labels: Ints) -> Floats:
     return group_sums(rows, labels) / np.bincount(labels)[:, None]
 
 
+def group_deviations(rows: Floats, labels: Ints) -> Floats:
+    """Subtract each group's mean, so that what is left sums to zero to within its own rounding."""
+    members = np.empty(labels.max() + 1, dtype=np.int64)
+    members[labels] = np.arange(len(labels))
+    rows = rows - rows[members[labels]]
+    return rows - group_means(rows, labels)[labels]
+
+
 @row_kernel
 def add_rows(rows: Floats, places: Ints, out: Floats) -> None:
     """Add each row to the row of `out` at its place."""

@@ -10,7 +10,7 @@ from fastpath._metag.solvers.linear_system import LinearSystem
 from fastpath._pathcoding.flow.longest_paths import dual_norm
 from fastpath._pathcoding.flow.network import Network, subnetwork
 from fastpath._shared.arrays import Bools, Floats, Ints
-from fastpath._shared.groups import group_means
+from fastpath._shared.groups import group_deviations
 
 FLOW_ACCURACY = 1e-12  # Any flow gives a true gap, but alpha_max rests on an exact one.
 
@@ -71,7 +71,7 @@ class Penalties:
         potentials, conductances = np.zeros(features.shape), graph.weights * fused
         if fused.any():
             groups, held = graph.groups(fused), graph.keep_pairs(fused)
-            uneven = features - group_means(features, groups)[groups]
+            uneven = group_deviations(features, groups)
             potentials = LinearSystem(None, held, held.weights).solve(uneven, FLOW_ACCURACY)
             own = potentials.take(columns, axis=1)
             crosses = conductances * np.vecdot(own[graph.heads] - own[graph.tails], pair_duals)

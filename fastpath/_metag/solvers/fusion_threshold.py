@@ -32,6 +32,7 @@ def lightest_forces(best: PairForces, upper: float, supply: Floats) -> tuple[Pai
         conductance = weights * np.exp(log_gain)
         imbalance = supply - graph.net_forces(conductance, potentials)
         system = LinearSystem(None, graph, conductance)
+        imbalance -= imbalance[0]  # Or the rounding of the mean could be all that is left.
         potentials = potentials + system.solve(imbalance - imbalance.mean(axis=0), FLOW_ACCURACY)
         flow = PairForces(graph, weights, potentials, graph.lengths(potentials), conductance)
         if not flow.penalty > 0.0:  # The gradients are rounding errors.
