@@ -14,6 +14,7 @@ from fastpath._metag.problem import FusionProblem
 from fastpath._shared.inputs.task_data import TaskData
 from fastpath._shared.losses import Gamma, Huber, Logistic, Poisson, Squared
 from fastpath._shared.solution import Stop
+from validation.catalogue import Joint
 
 LOSSES = [Squared(), Logistic(), Poisson(), Huber(0.5), Gamma()]
 PLAIN = {"l2": 0.0, "intercept_l2": 0.0, "fit_intercept": True, "standardize": False}
@@ -171,3 +172,21 @@ def test_a_column_in_huge_units_is_as_good_as_free(loss):
     )
     assert large.stop is huge.stop is Stop.CONVERGED
     assert huge.objective == pytest.approx(large.objective, rel=2e-6)
+
+
+def test_fused_tasks_whose_gradients_differ_only_by_rounding():
+    shape = {"n_tasks": 6, "n_features": 9, "rows": (1, 4), "shared": True, "n_levels": 2}
+    data = {"design": "correlated", "loss": "labels", "x_scale": 1e-4, "counts": 3000.0}
+    model = {"strength": 0.01, "l2": 0.01, "fit_intercept": False, "standardize": True}
+    paths = {"feature_graph": "complete", "feature_strength": 0.99, "gamma": 0.0}
+    recipe = Joint(seed=224935, route="warm", plain_alpha=False, **shape, **data, **model, **paths)
+    assert (report := recipe.build().check()).ok, report
+
+
+def test_steps_stay_bounded_where_huge_columns_outnumber_a_tasks_rows():
+    shape = {"n_tasks": 40, "n_features": 5, "rows": (3, 3), "n_levels": 2}
+    data = {"design": "binary", "x_scale": 1e8, "units": "pair"}
+    model = {"strength": 1e-3, "l2": 0.01, "fit_intercept": False, "intercept_l2": 1e-3}
+    paths = {"feature_graph": "chain", "feature_strength": 2.0, "gamma": 0.0}
+    fit = Joint(seed=530236, **shape, **data, **model, **paths).build().solve_and_listen()[0]
+    assert fit.dual_gap_ < 0.01 * fit.objective_
