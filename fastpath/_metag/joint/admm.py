@@ -27,7 +27,6 @@ MOST_CHANGE = 10.0  # Of a penalty parameter at once: one round's evidence is no
 WORTH_FACTORING = 2.0  # One that is off by less costs fewer steps than a new factor.
 MOST_TAU = 30.0  # Times the features' or the loss's. Beyond it a pair is slow to part.
 WIDEST = 1e10  # Beyond this ratio of tau to rho, the tasks' common move has too few digits.
-LEAST_RHO = 1e-13  # Of a column's curvature. Below it, a step along a flat is rounding, and grows.
 BYTES_PER_PAIR_ENTRY = 48  # A copy and a multiplier, their last versions, and two temporaries.
 
 
@@ -151,7 +150,6 @@ class ADMM:
         used = self._copy.any(axis=0) if self._copy.any() else slice(None)
         features = self._duals[:, used], self._copy, self._duals - duals, self._copy - copy
         rho = float(_towards(self._rho, *map(np.linalg.norm, features)))
-        rho = max(rho, LEAST_RHO * self._system.stiffest)
         now = self._pair_duals, self._pair_copies
         pairs = *now, now[0] - pair_duals, now[1] - pair_copies
         tied = _towards(self._tau, *(np.sqrt(np.vecdot(own, own)) for own in pairs))

@@ -29,11 +29,6 @@ class StepSystem:
     def __init__(self, design: TaskRows, graph: TaskGraph) -> None:
         self.design, self._graph = design, graph
 
-    @cached_property
-    def stiffest(self) -> float:
-        """The largest diagonal entry of any A_i."""
-        return float(self.design.column_squares().max(initial=0.0))
-
     def solver(self, ridge: float, conductance: Floats) -> Solver:
         """Factor the system in which the Laplacian's pairs have this conductance."""
         is_wide = len(self.design.weights) <= FEW_ENTRIES * self.design.data.n_features

@@ -7,7 +7,7 @@ from fastpath._metag.joint.admm import ADMM, Iterate
 from fastpath._metag.joint.penalties import Multipliers, Penalties, feature_gains
 from fastpath._metag.smooth.task_losses import Expansion
 from fastpath._metag.solvers.certificate import SUM_ROUNDING, Certificate, dual_value
-from fastpath._shared.arrays import Bools, Floats
+from fastpath._shared.arrays import EPSILON, Bools, Floats
 from fastpath._shared.newton import armijo_steps
 
 STEPS_PER_ROUND = 10  # A certificate reads all of X, and costs about as much as three steps.
@@ -35,6 +35,7 @@ def solve_by_admm(
     if not (isinstance(state, Iterate) and len(state.caps) == len(penalties.caps)):
         state = Iterate.cold(penalties, working_set.mean_bend(losses))
     point, fused = centre, graph.lengths(centre.coef) == 0
+    first_value = max(centre.value, losses.at_zero.value)
     split = penalties.split(point.gradient, state.columns, state.pair_duals, fused)
     nodes = working_set.first_nodes(penalties, point, split)
     state, split = _rescaled(state, split, penalties, fused)
@@ -64,7 +65,9 @@ def solve_by_admm(
 
         width = proof.gap.width
         narrowest, n_idle = (width, 0) if width < PROGRESS * narrowest else (narrowest, n_idle + 1)
-        if proof.is_met or n_idle == PATIENCE:
+        # Steps grow without end once rho is lost in the rounding of a singular Gram matrix.
+        has_diverged = EPSILON * centre.value > first_value
+        if proof.is_met or n_idle == PATIENCE or has_diverged:
             break
         tolerated = 0.0 if n_idle else part.load(gains[nodes]) - 1.0
         nodes = working_set.next_nodes(penalties, nodes, gains, state, tolerated)

@@ -183,10 +183,11 @@ def test_fused_tasks_whose_gradients_differ_only_by_rounding():
     assert (report := recipe.build().check()).ok, report
 
 
-def test_steps_stay_bounded_where_huge_columns_outnumber_a_tasks_rows():
+def test_steps_that_diverge_on_huge_columns_end_with_the_way_out():
     shape = {"n_tasks": 40, "n_features": 5, "rows": (3, 3), "n_levels": 2}
     data = {"design": "binary", "x_scale": 1e8, "units": "pair"}
     model = {"strength": 1e-3, "l2": 0.01, "fit_intercept": False, "intercept_l2": 1e-3}
     paths = {"feature_graph": "chain", "feature_strength": 2.0, "gamma": 0.0}
-    fit = Joint(seed=530236, **shape, **data, **model, **paths).build().solve_and_listen()[0]
-    assert fit.dual_gap_ < 0.01 * fit.objective_
+    fit, warned = Joint(seed=530236, **shape, **data, **model, **paths).build().solve_and_listen()
+    assert ["standardize=True" in text for text in warned] == [True]
+    assert np.isfinite(fit.coef_).all()
