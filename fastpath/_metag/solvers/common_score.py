@@ -51,7 +51,7 @@ def _down_the_flat(point: Expansion) -> tuple[Expansion, Stop]:
         size = abs(point.slopes / losses.loss.weights).max()
         if abs(curved.times(step)).max() <= SETTLED * size:
             return point, Stop.CONVERGED
-        tries = armijo_steps(point.value, -np.vdot(step, point.gradient), 0.0)
+        tries = armijo_steps(point.value, -float(np.vdot(step, point.gradient)), 0.0)
         lower = (p for t, most in tries if (p := losses(point.coef + t * step)).value < most)
         if not (trial := next(lower, None)):
             break
