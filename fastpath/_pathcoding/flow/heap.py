@@ -5,7 +5,7 @@ import numpy as np
 from fastpath._shared.arrays import Records
 from fastpath._shared.jit import inner_kernel
 
-ENTRY = np.dtype([("key", "f8"), ("item", "u4")], align=True)
+ENTRY = np.dtype([("key", "f8"), ("index", "u4")], align=True)
 
 
 @inner_kernel
@@ -15,7 +15,7 @@ def push(heap: Records, size: int, key: float, item: int) -> int:
     while slot > 0 and heap[(slot - 1) >> 1].key > key:
         heap[slot] = heap[(slot - 1) >> 1]
         slot = (slot - 1) >> 1
-    heap[slot].key, heap[slot].item = key, item
+    heap[slot].key, heap[slot].index = key, item
     return size + 1
 
 

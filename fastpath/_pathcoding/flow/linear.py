@@ -167,7 +167,7 @@ def _search(
         if n_scanned == n_settled:
             if heap_size == 0 or flow.heap[0].key >= shortest:
                 break
-            length, vertex = flow.heap[0].key, flow.heap[0].item
+            length, vertex = flow.heap[0].key, flow.heap[0].index
             heap_size = pop(flow.heap, heap_size)
             if length > distance[vertex]:
                 continue
@@ -200,7 +200,7 @@ def _search(
         label[settled[i]] -= shortest - distance[settled[i]]
         distance[settled[i]] = np.inf
     for i in range(heap_size):
-        distance[flow.heap[i].item] = np.inf
+        distance[flow.heap[i].index] = np.inf
     return source, n_settled
 
 

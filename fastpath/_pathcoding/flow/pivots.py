@@ -197,6 +197,6 @@ def sweep(
 
     n_long = n_waiting
     while n_waiting > 0:
-        clock, _ = _offer(vertices, label, cycles, waiting[by_profit[0].item], clock, as_int(-1))
+        clock, _ = _offer(vertices, label, cycles, waiting[by_profit[0].index], clock, as_int(-1))
         n_waiting = pop(by_profit, n_waiting)
     return clock - 1, n_long
