@@ -15,7 +15,7 @@ from fastpath._metag.smooth.task_losses import Expansion
 from fastpath._metag.solvers.certificate import Certificate
 from fastpath._metag.solvers.dual_ascent import DualAscent
 from fastpath._metag.solvers.linear_system import LinearSystem
-from fastpath._metag.solvers.newton_step import Iterate, newton_step
+from fastpath._metag.solvers.newton_step import MOST_TENSION, Iterate, newton_step
 from fastpath._shared.arrays import Floats, Ints
 from fastpath._shared.groups import group_means, group_sums
 
@@ -102,7 +102,7 @@ def _solve_groups(proof: Certificate, groups: Ints, start: Floats, distance: flo
     system = LinearSystem(of_groups, graph, here.forces.conductance)
     tension = np.ones(len(graph.heads))
     for _ in range(MOST_STEPS):
-        here, decrement = newton_step(here, system, tension)
+        here, decrement = newton_step(here, system, tension, MOST_TENSION)
         if decrement <= enough:
             break
     return graph.fuse(here.loss.coef, here.forces.lengths <= radius)

@@ -12,7 +12,7 @@ from fastpath._metag.smooth.task_losses import Expansion
 from fastpath._metag.solvers.certificate import Certificate
 from fastpath._metag.solvers.contraction import is_worth_contracting, solve_by_contraction
 from fastpath._metag.solvers.linear_system import LinearSystem
-from fastpath._metag.solvers.newton_step import Iterate, newton_step
+from fastpath._metag.solvers.newton_step import MOST_TENSION, Iterate, newton_step
 from fastpath._metag.solvers.part import Part
 from fastpath._metag.solvers.report import report
 from fastpath._shared.arrays import Floats
@@ -26,6 +26,9 @@ LAST_RADIUS = 0.3  # Times the root of tol: one this small usually passes the ce
 LEAST_RADIUS = 1e-13  # Differences within it have no digits left.
 SHRINK = 0.1  # From one radius to the next.
 ROUGHLY = 0.2  # A passing radius is left once the decrement is within this share of its error.
+
+# A problem that is slow to converge is given what `MOST_TENSION` holds back, by halves.
+SLOW_STEPS, MOST_HALVINGS = 15, 10
 
 # Rounding is all that is left at a decrement this far below the allowed gap times tol, or at one
 # that is this far below the allowed gap and has stopped halving.
@@ -62,7 +65,9 @@ def solve_by_newton(
     system.resume(detail)
     decrement, n_failures, n_idle = np.inf, 0, 0
     for n_steps in range(n_steps + 1, limit + 1):  # noqa: B020
-        previous, (there, decrement) = decrement, newton_step(here, system, tension)
+        halvings, previous = min(max(n_steps - SLOW_STEPS, 0), MOST_HALVINGS), decrement
+        most_tension = 1.0 - (1.0 - MOST_TENSION) * 0.5**halvings
+        there, decrement = newton_step(here, system, tension, most_tension)
         here, n_idle = there, n_idle + 1 if there is here else 0
         forces, allowed = here.forces, tol * here.objective
         is_last = n_steps == limit or n_idle == MOST_IDLE_STEPS

@@ -44,12 +44,14 @@ class Iterate:
         return cls(loss, loss.coef[0], forces, radius)
 
 
-def newton_step(here: Iterate, system: LinearSystem, tension: Floats) -> tuple[Iterate, float]:
-    """Return the next iterate and the Newton decrement, and update `tension` in place."""
+def newton_step(
+    here: Iterate, system: LinearSystem, tension: Floats, most: float
+) -> tuple[Iterate, float]:
+    """Return the next iterate and the Newton decrement. Update `tension`, which `most` limits."""
     forces, radius, graph = here.forces, here.radius, here.forces.graph
     softening, mean_conductance = np.empty_like(tension), np.empty_like(tension)
     springs = forces.lengths, forces.conductance, radius
-    _soften(*springs, forces.points.shape[1], tension, softening, mean_conductance)
+    _soften(*springs, most, forces.points.shape[1], tension, softening, mean_conductance)
     system.update(here.loss.curvature, mean_conductance)
     gradient = here.loss.gradient + forces.net_forces
     hessians = forces.conductance, softening, forces.points
@@ -74,6 +76,7 @@ def _soften(
     lengths: Floats,
     conductance: Floats,
     radius: float,
+    most: float,
     n_features: int,
     tension: Floats,
     softening: Floats,
@@ -81,7 +84,7 @@ def _soften(
 ) -> None:
     """Limit `tension`. Fill in each Hessian's coefficient of x x', and its mean eigenvalue."""
     for e in range(len(lengths)):
-        tension[e] = min(tension[e], MOST_TENSION) if lengths[e] > radius else 0.0
+        tension[e] = min(tension[e], most) if lengths[e] > radius else 0.0
         softening[e] = conductance[e] * tension[e] / max(lengths[e], radius) ** 2
         mean_conductance[e] = conductance[e] * (1.0 - tension[e] / n_features)
 
